@@ -1,0 +1,1 @@
+"""Work on a whole site at once: the model, exports and checks."""

@@ -1,0 +1,136 @@
+"""A site's private tables as rows of plain values."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from batch.snapshot import read_pages, read_pairs
+from pagetrail.core.arrays import IdIndex, Ints, Rows
+from pagetrail.core.fields import STATUS_OF_CLASS
+from pagetrail.core.model import Model, cluster_of
+from pagetrail.core.ranking import single_pages
+from pagetrail.core.sessions import Pauses, sessionize
+from pagetrail.errors import PagetrailError
+from pagetrail.settings import Settings
+from pagetrail.store.base import Store
+from pagetrail.store.ledger import read_table
+from pagetrail.store.live import LiveRanker
+from pagetrail.store.models import load_model
+from pagetrail.store.records import page_texts, scan_timelines
+
+Row = tuple[Any, ...]
+_ROWS_AT_ONCE = 10_000
+
+
+class Export(NamedTuple):
+    fields: tuple[str, ...]
+    rows: Callable[[Store, Settings], Iterable[Row]]
+
+
+def _rows(*columns: Any) -> Iterator[Row]:
+    for first in range(0, len(columns[0]), _ROWS_AT_ONCE):
+        yield from zip(*(column[first : first + _ROWS_AT_ONCE].tolist() for column in columns))
+
+
+def _texts(store: Store, ids: Ints) -> Any:
+    pages = IdIndex(ids)
+    return np.array(page_texts(store, pages.ids), object)[pages.codes]
+
+
+def _each(users: list[str], starts: Ints) -> Any:
+    return np.repeat(np.array(users, object), np.diff(starts))
+
+
+def _model(store: Store) -> Model:
+    if not (model := store.state().model):
+        raise PagetrailError("The site has no model yet. Run `pagetrail batch` first.")
+    return load_model(store, model)
+
+
+def _hits(store: Store, settings: Settings) -> Iterator[Row]:
+    for users, hits in scan_timelines(store):
+        status = np.array(STATUS_OF_CLASS)[hits.status]
+        yield from _rows(_each(users, hits.starts), _texts(store, hits.page), hits.time / 1000, status)
+
+
+def _sessions(store: Store, settings: Settings) -> Iterator[Row]:
+    for users, timelines in scan_timelines(store):
+        sessions = sessionize(timelines, Pauses.of(settings))
+        hits = Rows(sessions.starts, IdIndex(sessions.page).codes)
+        start, end = sessions.time[hits.starts[:-1]], sessions.time[hits.starts[1:] - 1]
+        owners = _each(users, sessions.user_starts)
+        yield from _rows(owners, start / 1000, end / 1000, hits.lengths, hits.distinct().lengths, (end - start) / 1000)
+
+
+def _pages(store: Store, settings: Settings) -> Iterator[Row]:
+    visitors = read_table(store, "visitors")
+    texts = _texts(store, visitors.page)
+    order = np.argsort(texts)
+    return _rows(texts[order], read_table(store, "sessions").of_pages(visitors.page)[order], visitors.n[order])
+
+
+def _pairs(store: Store, settings: Settings) -> Iterator[Row]:
+    pages = read_pages(store)
+    a, b, sessions, similarity = map(np.concatenate, zip(*read_pairs(store, pages, settings.min_pair_sessions)))
+    texts, order = np.array(pages.texts, object), np.lexsort((b, a))
+    return _rows(texts[a[order]], texts[b[order]], sessions[order], similarity[order])
+
+
+def _clusters(store: Store, settings: Settings) -> Iterator[Row]:
+    model = _model(store)
+    clusters, texts = model.clusters.owners, _texts(store, model.pages[model.clusters.values])
+    return (row for row in _rows(clusters, texts, model.cluster_scores[clusters]) if row[1])
+
+
+def _sequences(store: Store, settings: Settings) -> Iterator[Row]:
+    model = _model(store)
+    numbers, page_cluster = IdIndex(model.pages), cluster_of(model.clusters, len(model.pages))
+    for users, timelines in scan_timelines(store):
+        visited = sessionize(timelines, Pauses.of(settings)).by_user
+        sequences = Rows(visited.starts, page_cluster[numbers.find(visited.values)]).distinct()
+        position = np.arange(len(sequences.values)) - sequences.starts[sequences.owners]
+        yield from _rows(_each(users, sequences.starts), position, sequences.values)
+
+
+def _neighbours(store: Store, settings: Settings) -> Iterator[Row]:
+    model = _model(store)
+    members, present = np.array(model.members, object), model.neighbours.member >= 0
+    users = members[np.nonzero(present)[0]]
+    return _rows(users, members[model.neighbours.member[present]], model.neighbours.similarity[present])
+
+
+def _rules(store: Store, settings: Settings) -> Iterator[Row]:
+    model = _model(store)
+    rules, texts = model.rules, _texts(store, model.pages)
+    nodes = np.arange(len(rules.added_page))
+    antecedents: list[list[str]] = [[]]
+    for parent, page in _rows(np.repeat(nodes, np.diff(rules.first_child)), texts[rules.added_page[1:]]):
+        antecedents.append([*antecedents[parent], page])
+    node = np.repeat(nodes, np.diff(rules.first_rule))
+    lift = rules.confidence * model.baskets / model.page_baskets[rules.consequent]
+    for at, page, *rest in _rows(node, texts[rules.consequent], rules.baskets / model.baskets, rules.confidence, lift):
+        if page and all(antecedents[at]):
+            yield antecedents[at], page, *rest
+
+
+def _related(store: Store, settings: Settings) -> Iterator[Row]:
+    ranker = LiveRanker(store, settings).ranker
+    for first in range(0, len(ranker.public.ids), _ROWS_AT_ONCE):
+        some = slice(first, first + _ROWS_AT_ONCE)
+        ranked = ranker.rank(single_pages(ranker.public.ids[some]), None, settings.list_length)
+        for page, related, length in zip(ranker.public.texts[some], ranker.texts[ranked.page].tolist(), ranked.length):
+            yield page, related[:length]
+
+
+EXPORTS = {
+    "hits": Export(("user", "page", "time", "status"), _hits),
+    "sessions": Export(("user", "start", "end", "hits", "pages", "seconds"), _sessions),
+    "pages": Export(("page", "sessions", "visitors"), _pages),
+    "pairs": Export(("page_a", "page_b", "sessions", "similarity"), _pairs),
+    "clusters": Export(("cluster", "page", "score"), _clusters),
+    "sequences": Export(("user", "position", "cluster"), _sequences),
+    "neighbours": Export(("user", "neighbour", "similarity"), _neighbours),
+    "rules": Export(("antecedent", "consequent", "support", "confidence", "lift"), _rules),
+    "related": Export(("page", "pages"), _related),
+}

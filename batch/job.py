@@ -1,0 +1,88 @@
+"""The batch job: from a site's counts and timelines to a published model."""
+
+import time
+
+import numpy as np
+
+from batch.clusters import cluster_pages
+from batch.rules import as_tree, mine_rules
+from batch.snapshot import Pages, Visits, read_pages, read_pairs, read_visits
+from pagetrail.core.arrays import Rows
+from pagetrail.core.model import Model, Terms
+from pagetrail.core.neighbours import Population, find_neighbours
+from pagetrail.errors import PagetrailError, Unavailable
+from pagetrail.settings import Settings
+from pagetrail.store.base import Job, Store
+from pagetrail.store.leases import JOB, leased, new_token
+from pagetrail.store.models import pack_model
+from pagetrail.store.records import id_fields
+from pagetrail.store.site import agreed
+
+RECENT_USERS = 100_000
+"""After a switch, the lists of this many of the most recently active users are made again."""
+
+
+def run_job(store: Store, settings: Settings, lease_token: str | None = None) -> Job:
+    """Waits for any other job to end first. If it fails, the old model goes on serving."""
+    with leased(store, JOB, lease_token) as token:
+        started, state = time.time(), store.state()
+        if not state.hits:
+            raise PagetrailError(f"The site {settings.site} has no hits yet. Run `pagetrail import` or a worker first.")
+        settings = agreed(settings, state)
+        pages = read_pages(store)
+        clusters = _clusters(store, settings, pages)
+        visits = read_visits(store, settings, pages, clusters)
+        model = _learn(settings, pages, clusters, visits)
+        if not store.publish_model(model.id, pack_model(model), token):
+            raise Unavailable("The batch job lost its lease, so its model was not published.")
+
+        recent = np.argsort(-visits.last_time)[:RECENT_USERS]
+        store.mark_stale([visits.users[user] for user in recent.tolist()])
+        store.mark_pages(id_fields(pages.numbers.ids[pages.sessions >= settings.min_visitors]))
+        # Recorded last, so that a job that dies before its marks are made is due again.
+        with_neighbours = int(np.count_nonzero(model.neighbours.member[:, 0] >= 0))
+        job = Job(started, time.time(), state.hits_added, clusters.height, len(model.rules.consequent), with_neighbours)
+        store.finish_job(job)
+        return job
+
+
+def _clusters(store: Store, settings: Settings, pages: Pages) -> Rows:
+    """Each cluster's pages, the most visited first."""
+    edges = [
+        (pairs.a[similar], pairs.b[similar], pairs.similarity[similar])
+        for pairs in read_pairs(store, pages, settings.min_pair_sessions)
+        for similar in [pairs.similarity > 0]
+    ]
+    a, b, similarities = map(np.concatenate, zip(*edges))
+    clusters = cluster_pages(len(pages.texts), a, b, similarities, settings.cluster_threshold)
+    return Rows(clusters.starts, clusters.values[np.lexsort((-pages.sessions[clusters.values], clusters.owners))])
+
+
+def _learn(settings: Settings, pages: Pages, clusters: Rows, visits: Visits) -> Model:
+    # Score(c) is the share of users with a sequence who never visited c.
+    visitors = np.bincount(visits.sequences.values, minlength=clusters.height)
+    scores = 1 - visitors / max(np.count_nonzero(visits.sequences.lengths), 1)
+    members = np.flatnonzero(visits.sequences.lengths >= settings.min_clusters)
+    sequences = visits.sequences.take(members)
+    population = Population(sequences, sequences.transposed(clusters.height), scores)
+    neighbours = find_neighbours(
+        population, sequences, np.arange(len(members)), settings.max_neighbours, settings.min_similarity
+    )
+
+    mined = mine_rules(visits.baskets, settings)
+    used = np.unique(np.concatenate([clusters.values, mined.consequent, mined.antecedent[mined.antecedent >= 0]]))
+    number = np.full(len(pages.texts) + 1, -1)
+    number[used] = np.arange(len(used))
+    return Model(
+        id=new_token(),
+        terms=Terms(*(getattr(settings, name) for name in Terms._fields)),
+        pages=pages.numbers.ids[used],
+        clusters=clusters.through(number),
+        cluster_scores=scores,
+        members=[visits.users[member] for member in members.tolist()],
+        sequences=sequences,
+        neighbours=neighbours,
+        rules=as_tree(mined._replace(antecedent=number[mined.antecedent], consequent=number[mined.consequent])),
+        baskets=visits.baskets.height,
+        page_baskets=np.bincount(visits.baskets.values, minlength=len(pages.texts))[used],
+    )

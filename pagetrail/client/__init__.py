@@ -1,0 +1,1 @@
+"""What producers and readers of lists call."""

@@ -1,0 +1,1 @@
+"""The algorithms: functions on arrays, with no clock, socket or global state."""

@@ -1,0 +1,166 @@
+"""The two array structures that everything else is built from: rows of uneven length, and an index of ids."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+NO_INTS: Ints = np.empty(0, np.int64)
+NO_LIMIT = 2**62
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop. It runs without the GIL, so fetching and computing overlap.
+
+    Numba's cache does not notice a change in another file, so a kernel calls only kernels of its own file.
+    """
+    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def starts_of(lengths: Ints | Sequence[int]) -> Ints:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+class Rows(NamedTuple):
+    """Row `i` is `values[starts[i]:starts[i + 1]]`."""
+
+    starts: Ints
+    values: Ints
+
+    @property
+    def height(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def owners(self) -> Ints:
+        """The row of each value."""
+        return np.repeat(np.arange(self.height), self.lengths)
+
+    def row(self, index: int) -> Ints:
+        return self.values[self.starts[index] : self.starts[index + 1]]
+
+    def last(self) -> Ints:
+        """Each row's last value, or 0."""
+        last, filled = np.zeros(self.height, np.int64), self.lengths > 0
+        last[filled] = self.values[self.starts[1:][filled] - 1]
+        return last
+
+    def cut(self, begin: Ints, end: Ints) -> "Rows":
+        """New rows, each from a range of positions in `values`."""
+        positions = ranges(begin, end)
+        return Rows(positions.starts, self.values[positions.values])
+
+    def take(self, rows: Ints) -> "Rows":
+        return self.cut(self.starts[rows], self.starts[rows + 1])
+
+    def through(self, mapping: Ints) -> "Rows":
+        return Rows(self.starts, mapping[self.values])
+
+    def distinct(self, limit: int = NO_LIMIT) -> "Rows":
+        """Each row's first `limit` different values, in order. Negative values are left out."""
+        starts, values = np.zeros_like(self.starts), np.empty_like(self.values)
+        last_row = np.full(self.values.max(initial=0) + 1, -1)
+        _keep_distinct(self.starts, self.values, limit, last_row, starts, values)
+        return Rows(starts, values[: starts[-1]])
+
+    def reversed(self) -> "Rows":
+        mirror = np.repeat(self.starts[:-1] + self.starts[1:] - 1, self.lengths)
+        return Rows(self.starts, self.values[mirror - np.arange(len(self.values))])
+
+    def transposed(self, width: int) -> "Rows":
+        """For each value below `width`, the rows that hold it."""
+        return grouped(self.values, width).through(self.owners)
+
+
+def ranges(begin: Ints, end: Ints) -> Rows:
+    """One row of consecutive numbers for each begin and end."""
+    lengths = end - begin
+    starts = starts_of(lengths)
+    return Rows(starts, np.repeat(begin - starts[:-1], lengths) + np.arange(starts[-1]))
+
+
+def grouped(keys: Ints, width: int) -> Rows:
+    """For each key below `width`, the positions at which it stands, in order."""
+    starts = starts_of(np.bincount(keys, minlength=width))
+    positions = np.empty(len(keys), np.int64)
+    _deal(keys, starts[:-1].copy(), positions)
+    return Rows(starts, positions)
+
+
+def stacked(parts: Sequence[Rows]) -> Rows:
+    lengths = np.concatenate([NO_INTS, *(part.lengths for part in parts)])
+    return Rows(starts_of(lengths), np.concatenate([NO_INTS, *(part.values for part in parts)]))
+
+
+@kernel
+def _deal(keys: Ints, next_free: Ints, positions: Ints) -> None:
+    for position in range(len(keys)):
+        positions[next_free[keys[position]]] = position
+        next_free[keys[position]] += 1
+
+
+@kernel
+def _keep_distinct(starts: Ints, values: Ints, limit: int, last_row: Ints, new_starts: Ints, new_values: Ints) -> None:
+    size = 0
+    for row in range(len(starts) - 1):
+        for value in values[starts[row] : starts[row + 1]]:
+            if size - new_starts[row] == limit:
+                break
+            if value >= 0 and last_row[value] != row:
+                last_row[value] = row
+                new_values[size] = value
+                size += 1
+        new_starts[row + 1] = size
+
+
+def empty_slots(keys: int) -> NDArray[np.int32]:
+    """An open-addressing table that stays at most half full. A slot holds a position plus one, or zero."""
+    return np.zeros(2 << keys.bit_length(), np.int32)
+
+
+class IdIndex:
+    """Numbers ids from zero, in order of first appearance. Ids are hashes, so their low bits pick the slot."""
+
+    def __init__(self, ids: Ints) -> None:
+        self._slots = empty_slots(len(ids))
+        distinct = np.empty(len(ids), np.int64)
+        self.codes = self._probe(distinct, ids, add=True)
+        """The number of each id that was given."""
+        self.ids = distinct[: self.codes.max(initial=-1) + 1]
+        """The id of each number."""
+
+    def find(self, ids: Ints) -> Ints:
+        """The number of each id, or -1."""
+        return self._probe(self.ids, ids, add=False)
+
+    def _probe(self, known: Ints, ids: Ints, add: bool) -> Ints:
+        codes = np.empty(len(ids), np.int64)
+        _probe(self._slots, known, np.require(ids, np.int64, "CAW"), add, codes)
+        return codes
+
+
+@kernel
+def _probe(slots: NDArray[np.int32], known: Ints, ids: Ints, add: bool, codes: Ints) -> None:
+    mask, size = len(slots) - 1, 0
+    for position in range(len(ids)):
+        slot = ids[position] & mask
+        while slots[slot] and known[slots[slot] - 1] != ids[position]:
+            slot = (slot + 1) & mask
+        if add and not slots[slot]:
+            known[size] = ids[position]
+            size += 1
+            slots[slot] = size
+        codes[position] = slots[slot] - 1

@@ -1,0 +1,126 @@
+"""What it does to the counts when timelines change: everything after, less everything before."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pagetrail.core.arrays import IdIndex, Ints, Rows, kernel, ranges
+from pagetrail.core.buckets import bucket_of
+from pagetrail.core.counts import Counts, Table, counts_of, joined, netted
+from pagetrail.core.sessions import MAX_SESSION_PAGES, Pauses, Sessions, sessionize
+from pagetrail.core.timelines import Timelines
+
+
+class Changes(NamedTuple):
+    tables: dict[Table, Counts]
+    hits: Counts
+    """Stored hits for each page, bounced and failed ones too."""
+
+
+class Stretches(NamedTuple):
+    """Ranges of kept hits, one for each session that changed. A session that has no counterpart faces an empty one."""
+
+    begin: Ints
+    changed: Ints
+    """The first hit that differs from the counterpart."""
+    end: Ints
+
+
+def changes_between(before: Timelines, after: Timelines, pauses: Pauses) -> Changes:
+    index = IdIndex(np.concatenate([before.page, after.page]))
+    ids, old_pages, new_pages = index.ids, index.codes[: len(before.page)], index.codes[len(before.page) :]
+    old = sessionize(before._replace(page=old_pages), pauses)
+    new = sessionize(after._replace(page=new_pages), pauses)
+    was, now = _changed_sessions(old, new)
+    old_baskets = old.by_session.cut(was.begin, was.end).distinct(MAX_SESSION_PAGES)
+    new_baskets = new.by_session.cut(now.begin, now.end).distinct(MAX_SESSION_PAGES)
+
+    def by_page(less: Ints, more: Ints) -> Counts:
+        difference = np.bincount(more, minlength=len(ids)) - np.bincount(less, minlength=len(ids))
+        return counts_of(ids[difference != 0], difference[difference != 0])
+
+    def net(less: Counts, more: Counts) -> Counts:
+        return netted(joined([less.negated(), more]))
+
+    tables: dict[Table, Counts] = {
+        "sessions": by_page(old_baskets.values, new_baskets.values),
+        "visitors": by_page(old.by_user.distinct().values, new.by_user.distinct().values),
+        "pairs": net(_pairs_only_in(old_baskets, new_baskets, ids), _pairs_only_in(new_baskets, old_baskets, ids)),
+        "views": net(_views(old, was, ids), _views(new, now, ids)),
+        "steps": net(_steps(old, was, ids), _steps(new, now, ids)),
+    }
+    return Changes(tables, by_page(old_pages, new_pages))
+
+
+def _views(sessions: Sessions, stretches: Stretches, ids: Ints) -> Counts:
+    hits = ranges(stretches.changed, stretches.end).values
+    return counts_of(ids[sessions.page[hits]], 1, bucket=bucket_of(sessions.time[hits]))
+
+
+def _steps(sessions: Sessions, stretches: Stretches, ids: Ints) -> Counts:
+    """Moves from one page to another within a session, dated by their arrival."""
+    arrivals = ranges(np.clip(stretches.begin + 1, stretches.changed, stretches.end), stretches.end).values
+    arrivals = arrivals[sessions.page[arrivals - 1] != sessions.page[arrivals]]
+    source, target = ids[sessions.page[arrivals - 1]], ids[sessions.page[arrivals]]
+    return counts_of(source, 1, other=target, bucket=bucket_of(sessions.time[arrivals]))
+
+
+def _changed_sessions(old: Sessions, new: Sessions) -> tuple[Stretches, Stretches]:
+    room = np.empty((6, len(old.starts) + len(new.starts)), np.int64)
+    found = _match_sessions(old, new, Stretches(*room[:3]), Stretches(*room[3:]))
+    return Stretches(*room[:3, :found]), Stretches(*room[3:, :found])
+
+
+@kernel
+def _match_sessions(old: Sessions, new: Sessions, was: Stretches, now: Stretches) -> int:
+    """Face sessions that overlap in time with each other. Any matching gives the same counts; this one saves work."""
+    found = 0
+    for user in range(len(old.user_starts) - 1):
+        left, left_end = old.user_starts[user], old.user_starts[user + 1]
+        right, right_end = new.user_starts[user], new.user_starts[user + 1]
+        while left < left_end or right < right_end:
+            old_begin, new_begin = old.starts[left], new.starts[right]
+            old_end = old.starts[left + 1] if left < left_end else old_begin
+            new_end = new.starts[right + 1] if right < right_end else new_begin
+            if left < left_end and right < right_end:
+                if old.time[old_end - 1] < new.time[new_begin]:
+                    new_end = new_begin
+                elif new.time[new_end - 1] < old.time[old_begin]:
+                    old_end = old_begin
+            left += old_end > old_begin
+            right += new_end > new_begin
+            i, j = old_begin, new_begin
+            while i < old_end and j < new_end and old.time[i] == new.time[j] and old.page[i] == new.page[j]:
+                i += 1
+                j += 1
+            if i < old_end or j < new_end:
+                was.begin[found], was.changed[found], was.end[found] = old_begin, i, old_end
+                now.begin[found], now.changed[found], now.end[found] = new_begin, j, new_end
+                found += 1
+    return found
+
+
+def _pairs_only_in(baskets: Rows, counterparts: Rows, ids: Ints) -> Counts:
+    """The pairs of each basket that its counterpart lacks, smaller id first."""
+    sizes = baskets.lengths
+    first, second = np.empty((2, (sizes * (sizes - 1) // 2).sum()), np.int64)
+    found = _list_pairs(baskets, counterparts, ids, np.full(len(ids), -1), first, second)
+    return counts_of(first[:found], 1, other=second[:found])
+
+
+@kernel
+def _list_pairs(baskets: Rows, counterparts: Rows, ids: Ints, shared_in: Ints, first: Ints, second: Ints) -> int:
+    found = 0
+    for row in range(len(baskets.starts) - 1):
+        for position in range(counterparts.starts[row], counterparts.starts[row + 1]):
+            shared_in[counterparts.values[position]] = row
+        for i in range(baskets.starts[row], baskets.starts[row + 1]):
+            a = baskets.values[i]
+            if shared_in[a] == row:
+                continue
+            for j in range(baskets.starts[row], baskets.starts[row + 1]):
+                b = baskets.values[j]
+                if j < i or shared_in[b] == row:
+                    first[found], second[found] = min(ids[a], ids[b]), max(ids[a], ids[b])
+                    found += 1
+    return found

@@ -1,0 +1,75 @@
+"""What the batch job learns: plain arrays that never change once they are published."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pagetrail.core.arrays import NO_INTS, Floats, Ints, Rows, stacked
+from pagetrail.core.neighbours import Neighbours, Population, find_neighbours
+from pagetrail.core.rules import NO_RULES, Rules
+
+
+class Terms(NamedTuple):
+    """The settings that a model was built with, and that its use must follow."""
+
+    basket: Literal["session", "user"]
+    min_clusters: int
+    max_neighbours: int
+    min_similarity: float
+    min_neighbours: int
+    min_share: float
+
+
+@dataclass(frozen=True)
+class Model:
+    id: str
+    terms: Terms
+    pages: Ints
+    """The ids of the pages that are in a cluster or a rule, in order of text. The rest names pages by position here."""
+    clusters: Rows
+    """Each cluster's pages, the most visited first."""
+    cluster_scores: Floats
+    members: list[str]
+    """The users with enough clusters to be neighbours, in order of text."""
+    sequences: Rows
+    neighbours: Neighbours
+    rules: Rules
+    baskets: int
+    page_baskets: Ints
+
+    @cached_property
+    def population(self) -> Population:
+        return Population(self.sequences, self.sequences.transposed(self.clusters.height), self.cluster_scores)
+
+    @cached_property
+    def member_numbers(self) -> dict[str, int]:
+        return {user: number for number, user in enumerate(self.members)}
+
+    def neighbours_of(self, users: list[str], sequences: Rows) -> Neighbours:
+        """Search the members for users' neighbours as of their sequences now."""
+        selves = np.array([self.member_numbers.get(user, -1) for user in users], np.int64)
+        return find_neighbours(self.population, sequences, selves, self.terms.max_neighbours, self.terms.min_similarity)
+
+
+def cluster_of(clusters: Rows, pages: int) -> Ints:
+    """Each page's cluster, or -1. One more -1 at the end answers for the unknown page, -1."""
+    numbers = np.full(pages + 1, -1)
+    numbers[clusters.values] = clusters.owners
+    return numbers
+
+
+NO_MODEL = Model(
+    id="",
+    terms=Terms("session", min_clusters=1, max_neighbours=1, min_similarity=0.0, min_neighbours=1, min_share=0.0),
+    pages=NO_INTS,
+    clusters=stacked([]),
+    cluster_scores=np.empty(0),
+    members=[],
+    sequences=stacked([]),
+    neighbours=Neighbours(np.empty((0, 1), np.int64), np.empty((0, 1))),
+    rules=NO_RULES,
+    baskets=0,
+    page_baskets=NO_INTS,
+)

@@ -1,0 +1,13 @@
+"""Errors, sorted by what the caller should do."""
+
+
+class PagetrailError(Exception):
+    """A person has to act. The message is one line that says what was wrong, where, and what to do."""
+
+
+class BadHit(PagetrailError, ValueError):
+    """One hit cannot be read. Set it aside and go on with the rest."""
+
+
+class Unavailable(PagetrailError):
+    """A server is away or full, or has lost recent writes. Repeat the work later; repeating is always safe."""

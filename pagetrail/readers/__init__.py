@@ -1,0 +1,1 @@
+"""Files and Kafka messages in, hits out."""

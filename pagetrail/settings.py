@@ -1,0 +1,138 @@
+"""The one flat set of settings, and where their values come from."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+import orjson
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from pagetrail.core.privacy import USUAL_PRIVATE_PAGES
+from pagetrail.errors import PagetrailError
+
+SETTINGS_FILE = Path("pagetrail.toml")
+ENVIRONMENT_PREFIX = "PAGETRAIL_"
+
+# These shape stored counts, so every process of a site must agree on them.
+COUNTING = frozenset({"debounce_seconds", "gap_minutes", "keep_host"})
+# These decide what is shown. They are recorded too, so that a reader cannot show what the workers hold back.
+SHOWING = frozenset({"list_length", "min_visitors", "private_pages"})
+
+
+def _split_commas(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,200}$")]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    redis_url: Annotated[str, Field(pattern=r"^(rediss?|unix)://", repr=False)] = "redis://localhost:6379"
+    """Where Redis is."""
+    kafka_brokers: Annotated[str, Field(min_length=1)] = "localhost:9092"
+    """Kafka's addresses, as host:port, separated by commas."""
+    topic: Name = "page-hits"
+    """The topic of hits. Dead letters go to this name plus "-dead-letters"."""
+    site: Name = "pagetrail"
+    """The prefix of the Redis keys, and the consumer group."""
+    health_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """The port on which a worker answers liveness probes."""
+    health_host: str = "127.0.0.1"
+    """The address on which it does so."""
+
+    timezone: str = "UTC"
+    """The zone of times that name none."""
+    keep_host: bool = False
+    """Keep a URL's host as part of its page."""
+    debounce_seconds: Annotated[float, Field(ge=0, le=3600)] = 3
+    """Drop a hit when the user's next comes sooner than this. 0 drops none."""
+    gap_minutes: Annotated[float, Field(gt=0, le=1e6)] = 30
+    """A longer pause starts a new session."""
+
+    list_length: Annotated[int, Field(ge=1, le=100)] = 10
+    """Pages in a stored list."""
+    min_visitors: Count = 3
+    """Different users that a page needs before it is shown."""
+    private_pages: Annotated[tuple[str, ...], BeforeValidator(_split_commas)] = USUAL_PRIVATE_PAGES
+    """Paths that are never shown, nor anything below them. `*` stands for any text."""
+
+    batch_interval_minutes: Annotated[float, Field(ge=0)] = 15
+    """How often workers trigger the batch job while hits arrive. 0 turns the trigger off."""
+    min_pair_sessions: Count = 3
+    """Sessions that two pages must share to be similar at all."""
+    cluster_threshold: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """The least mean similarity at which two groups of pages merge."""
+    min_clusters: Count = 8
+    """Clusters that a user must have visited to have neighbours, or to be one."""
+    max_neighbours: Annotated[int, Field(ge=1, le=1000)] = 20
+    """Neighbours kept for a user."""
+    min_similarity: Share = 0
+    """A neighbour must be more similar than this."""
+    min_neighbours: Count = 3
+    """Neighbours that a user needs before they vote."""
+    min_share: Share = 0.3
+    """The share of neighbours that must have visited a cluster to recommend it."""
+    basket: Literal["session", "user"] = "session"
+    """Whose set of pages rules are mined from."""
+    max_antecedent: Annotated[int, Field(ge=1, le=6)] = 3
+    """Pages on the left side of a rule."""
+    min_support: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The share of baskets that a rule needs. Unset: the lowest, of at least 5 baskets, that fits max_rules."""
+    min_confidence: Share = 0.01
+    """The confidence that a rule needs."""
+    max_rules: Count = 500_000
+    """Rules in a model."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, OSError, ValueError):
+            raise ValueError("not a zone name such as Europe/Berlin") from None
+        return name
+
+    def to_json(self, names: frozenset[str]) -> bytes:
+        values = type(self).model_validate(self.model_dump(include=set(names))).model_dump(include=set(names))
+        return orjson.dumps(values, option=orjson.OPT_SORT_KEYS)
+
+    def over(self, recorded: Mapping[str, Any]) -> Self:
+        """These settings, with the recorded value for each that was not given."""
+        unset = {name: value for name, value in recorded.items() if name not in self.model_fields_set}
+        checked = type(self).model_validate(unset)
+        values = self.model_dump() | {name: getattr(checked, name) for name in unset}
+        return type(self).model_construct(self.model_fields_set, **values)
+
+
+def load_settings(given: Mapping[str, Any]) -> Settings:
+    """Combine the settings file, the environment and the given values, the later winning."""
+    try:
+        in_file = tomllib.loads(SETTINGS_FILE.read_text("utf-8-sig")) if SETTINGS_FILE.exists() else {}
+    except ValueError as error:
+        raise PagetrailError(f"{SETTINGS_FILE}: {error}") from None
+    values = dict(in_file)
+    places = {name: f"{name} in {SETTINGS_FILE}" for name in in_file}
+    for variable, value in os.environ.items():
+        if variable.startswith(ENVIRONMENT_PREFIX):
+            name = variable.removeprefix(ENVIRONMENT_PREFIX).lower()
+            values[name], places[name] = value, variable
+    for name, value in given.items():
+        values[name], places[name] = value, name
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        if problem["type"] != "extra_forbidden":
+            raise PagetrailError(f"{places[name]}: {problem['msg']}") from None
+        guesses = get_close_matches(name.lower(), Settings.model_fields, n=1)
+        hint = f" Did you mean {guesses[0]}?" if guesses else ""
+        raise PagetrailError(f"{places[name]} is not a setting.{hint}") from None

@@ -1,0 +1,1 @@
+"""The one place that knows keys, byte layouts and Lua."""

@@ -1,0 +1,32 @@
+"""The bytes of a user's record. The Lua scripts know the header too.
+
+A record is a header and then the user's hits. In the store, each full run of 64 hits is a chunk of its own, and the
+header with the rest is the head. So a new hit rewrites only the head, however long the timeline is. Runs are counted
+from the first hit that the user ever had, so the chunks stay where they are when old hits expire.
+"""
+
+import struct
+
+HEADER = struct.Struct("<BB8sIH")  # format, flags, version, position of the first hit, number of chunks
+VERSION = slice(2, 10)
+HIT_BYTES = 14
+CHUNK_HITS = 64
+POSITIONS = 2**32
+
+
+def chunk_fields(user: str, head: bytes) -> list[bytes]:
+    *_, first, chunks = HEADER.unpack_from(head)
+    start, name = first - first % CHUNK_HITS, user.encode()
+    return [struct.pack("<I", (start + chunk * CHUNK_HITS) % POSITIONS) + name for chunk in range(chunks)]
+
+
+def split(user: str, record: bytes) -> tuple[bytes, dict[bytes, bytes]]:
+    """A record's head, and its chunks by field."""
+    if not record:
+        return b"", {}
+    *_, first, _ = HEADER.unpack_from(record)
+    chunks, begin, end = {}, HEADER.size, HEADER.size - first % CHUNK_HITS * HIT_BYTES
+    for field in chunk_fields(user, record):
+        end += CHUNK_HITS * HIT_BYTES
+        chunks[field], begin = record[begin:end], end
+    return record[: HEADER.size] + record[begin:], chunks

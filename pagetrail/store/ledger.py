@@ -1,0 +1,164 @@
+"""Counts, kept as a ledger: a commit appends signed rows, and a key's count is the sum of its rows.
+
+Appending packed rows costs Redis a small fraction of incrementing a field for each, and lets every worker follow
+the live signals by reading only what is new. A table has a fixed number of parts, so that no read or write is large.
+Each part is a base of netted rows and a tail of appended ones, which any worker folds into the base from time to time.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pagetrail.core.arrays import grouped
+from pagetrail.core.buckets import widened
+from pagetrail.core.counts import Counts, Table, counts_of, joined, netted
+from pagetrail.store.base import PartRead, Place, Store
+
+_PAGE, _OTHER, _BUCKET, _N = ("page", "<i8"), ("other", "<i8"), ("bucket", "<i4"), ("n", "<i4")
+_SMALLEST_TAIL_TO_FOLD = 16 * 1024
+
+
+class Layout(NamedTuple):
+    row: np.dtype[np.void]
+    parts: int
+    spread_by: Literal["page", "both pages"] = "page"
+
+
+TABLES: Mapping[Table, Layout] = {
+    "sessions": Layout(np.dtype([_PAGE, _N]), 16),
+    "visitors": Layout(np.dtype([_PAGE, _N]), 16),
+    "pairs": Layout(np.dtype([_PAGE, _OTHER, _N]), 256, "both pages"),
+    "views": Layout(np.dtype([_PAGE, _BUCKET, _N]), 16),
+    "steps": Layout(np.dtype([_PAGE, _OTHER, _BUCKET, _N]), 64),
+}
+PARTS: Mapping[Table, list[str]] = {
+    table: [f"{table}:{part}" for part in range(layout.parts)] for table, layout in TABLES.items()
+}
+_TABLE_OF = {part: table for table, parts in PARTS.items() for part in parts}
+
+
+def _pack(table: Table, counts: Counts) -> bytes:
+    rows = np.empty(len(counts.n), TABLES[table].row)
+    for column in rows.dtype.names or ():
+        rows[column] = getattr(counts, column)
+    return rows.tobytes()
+
+
+def _unpack(table: Table, packed: bytes | bytearray) -> Counts:
+    rows = np.frombuffer(packed, TABLES[table].row)
+    return counts_of(**{column: rows[column].astype(np.int64) for column in rows.dtype.names or ()})
+
+
+def summed(table: Table, counts: Counts, newest_ms: int) -> Counts:
+    """The one form that equal counts have, however they were arrived at."""
+    return widened(counts, newest_ms) if "bucket" in (TABLES[table].row.names or ()) else netted(counts)
+
+
+def tails_of(tables: Mapping[Table, Counts]) -> dict[str, bytes]:
+    """The rows to append to each part."""
+    tails = {}
+    for table, counts in tables.items():
+        layout = TABLES[table]
+        spread = counts.page if layout.spread_by == "page" else counts.page ^ counts.other
+        # The high bits, since the low ones pick slots when a part's pages are indexed.
+        by_part = grouped(spread >> 48 & layout.parts - 1, layout.parts)
+        packed, ends = _pack(table, counts.take(by_part.values)), (by_part.starts * layout.row.itemsize).tolist()
+        tails |= {part: packed[begin:end] for part, begin, end in zip(PARTS[table], ends, ends[1:]) if begin < end}
+    return tails
+
+
+def _read(store: Store, places: Sequence[Place]) -> Iterator[PartRead]:
+    done = 0
+    while done < len(places):
+        reads = store.read_parts(places[done:])
+        yield from reads
+        done += len(reads)
+
+
+def _whole(part: str, read: PartRead) -> Counts:
+    return _unpack(_TABLE_OF[part], (read.base or b"") + read.tail)
+
+
+def read_parts(store: Store, table: Table, newest_ms: int = 0) -> Iterator[Counts]:
+    """A table, summed part by part. While hits arrive, the parts are not all of one moment."""
+    for part, read in zip(PARTS[table], _read(store, [Place(part) for part in PARTS[table]])):
+        yield summed(table, _whole(part, read), newest_ms)
+
+
+def read_table(store: Store, table: Table, newest_ms: int = 0) -> Counts:
+    return joined(list(read_parts(store, table, newest_ms)))
+
+
+def fold_overgrown(store: Store) -> None:
+    """Fold the tails that have reached half their base's size, so that a row is rewritten only a few times in all."""
+    parts, newest_ms = list(_TABLE_OF), store.state().newest_ms
+    sizes = store.part_sizes(parts)
+    due = [Place(part) for part, (base, tail) in zip(parts, sizes) if tail >= max(base // 2, _SMALLEST_TAIL_TO_FOLD)]
+    for (part, *_), read in zip(due, _read(store, due)):
+        table = _TABLE_OF[part]
+        store.fold(part, read, _pack(table, summed(table, _whole(part, read), newest_ms)))
+
+
+class Follower:
+    """A copy of some tables, kept up to date by reading what was appended."""
+
+    def __init__(self, store: Store, tables: Sequence[Table]) -> None:
+        self._store = store
+        self._places = {part: Place(part) for table in tables for part in PARTS[table]}
+        self._rows = {part: bytearray() for part in self._places}
+
+    def catch_up(self) -> bool:
+        """Returns whether anything was new."""
+        places, news = list(self._places.values()), False
+        for (part, _, tail_bytes), read in zip(places, _read(self._store, places)):
+            if read.base is not None:
+                self._rows[part], tail_bytes = bytearray(read.base), 0
+            self._rows[part] += read.tail
+            self._places[part] = Place(part, read.fold, tail_bytes + len(read.tail))
+            news |= read.base is not None or bool(read.tail)
+        return news
+
+    def parts(self, table: Table, newest_ms: int) -> Iterator[Counts]:
+        """The table, summed, in pieces of a size that suits the processor's cache. No part is split."""
+        piece = bytearray()
+        for part in PARTS[table]:
+            piece += self._rows[part]
+            if len(piece) > 2**19 or part == PARTS[table][-1]:
+                yield summed(table, _unpack(table, piece), newest_ms)
+                piece = bytearray()
+
+    def table(self, table: Table, newest_ms: int) -> Counts:
+        return joined(list(self.parts(table, newest_ms)))
+
+
+class Tally:
+    """Counts made apart from the store, to check its own against or to replace them with."""
+
+    def __init__(self, newest_ms: int) -> None:
+        self._newest_ms = newest_ms
+        self._rows = {part: bytearray() for part in _TABLE_OF}
+        self._summed_bytes = dict.fromkeys(_TABLE_OF, _SMALLEST_TAIL_TO_FOLD)
+
+    def add(self, tables: Mapping[Table, Counts]) -> None:
+        for part, rows in tails_of(tables).items():
+            self._rows[part] += rows
+            if len(self._rows[part]) > 2 * self._summed_bytes[part]:
+                self._rows[part] = bytearray(self._base(part))
+                self._summed_bytes[part] = max(len(self._rows[part]), _SMALLEST_TAIL_TO_FOLD)
+
+    def excess(self, store: Store, table: Table) -> Counts:
+        """What the store's table has more than this one."""
+        parts = zip(PARTS[table], read_parts(store, table, self._newest_ms))
+        return joined([netted(joined([stored, self._sum(part).negated()])) for part, stored in parts])
+
+    def replace(self, store: Store) -> None:
+        for part in _TABLE_OF:
+            while not store.fold(part, store.read_parts([Place(part)])[0], self._base(part)):
+                pass
+
+    def _sum(self, part: str) -> Counts:
+        return summed(_TABLE_OF[part], _unpack(_TABLE_OF[part], self._rows[part]), self._newest_ms)
+
+    def _base(self, part: str) -> bytes:
+        return _pack(_TABLE_OF[part], self._sum(part))

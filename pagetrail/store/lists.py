@@ -1,0 +1,19 @@
+"""The public form of a list: {"pages": [...], "scores": [...], "reasons": [...]}, and for a user's also "time"."""
+
+import orjson
+
+from pagetrail.core.recommendation import Recommendation
+
+USER_LIST_SECONDS = 30 * 86400
+SCORE_DECIMALS = 4
+
+
+def encode_list(pages: list[str], scores: list[float], reasons: list[str], time: float | None) -> bytes:
+    if time is None:
+        return orjson.dumps({"pages": pages, "scores": scores, "reasons": reasons})
+    return orjson.dumps({"pages": pages, "scores": scores, "reasons": reasons, "time": time})
+
+
+def decode_list(body: bytes) -> list[Recommendation]:
+    stored = orjson.loads(body)
+    return list(map(Recommendation, stored["pages"], stored["scores"], stored["reasons"]))

@@ -1,0 +1,31 @@
+-- Stands before every script. A script gets its arguments as one MessagePack map, which Redis unpacks in C.
+-- Nothing in Redis rolls back, so each script makes all its checks before its first write.
+local args = cmsgpack.unpack(ARGV[1])
+
+-- A reply stops growing here, so that readers never wait long behind a script.
+local REPLY_BYTES = 1048576
+
+-- Runs a command on any number of values and returns the replies as one list. Lua unpacks fewer than 8,000 at once.
+local function call_all(command, key, values)
+  local replies = {}
+  for first = 1, #values, 6000 do
+    local reply = redis.call(command, key, unpack(values, first, math.min(first + 5999, #values)))
+    if type(reply) == 'table' then
+      for i = 1, #reply do replies[first + i - 1] = reply[i] end
+    end
+  end
+  return replies
+end
+
+local function version_of(head)
+  return head and string.sub(head, 3, 10) or ''
+end
+
+-- A writer's chain is a random token that each of its writes replaces. If Redis loses one of them, the token differs.
+local function chain_holds(key)
+  return (redis.call('GET', key) or '') == args.last_link
+end
+
+local function extend_chain(key)
+  redis.call('SET', key, args.next_link, 'EX', 86400)
+end

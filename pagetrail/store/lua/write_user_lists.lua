@@ -1,0 +1,34 @@
+-- Writes users' lists and clears their marks, provided that record and model are those that each list was made from.
+local meta, heads, sequences, dirty, stale = unpack(KEYS, 1, 5)
+
+if (redis.call('HGET', meta, 'model') or '') ~= args.model then return 0 end
+local users = {}
+for i, list in ipairs(args.lists) do users[i] = list[1] end
+local current, is_dirty = call_all('HMGET', heads, users), call_all('SMISMEMBER', dirty, users)
+
+local written, again, fresh, with_sequence, without_sequence = {}, {}, {}, {}, {}
+for i, list in ipairs(args.lists) do
+  local user, version, body, sequence, still_stale = unpack(list)
+  if version_of(current[i]) == version then
+    -- Only a hit starts a list's lifetime anew.
+    if is_dirty[i] == 1 then
+      redis.call('SET', KEYS[5 + i], body, 'EX', args.seconds)
+    else
+      redis.call('SET', KEYS[5 + i], body, 'XX', 'KEEPTTL')
+    end
+    written[#written + 1] = user
+    table.insert(still_stale and again or fresh, user)
+    if sequence == '' then
+      without_sequence[#without_sequence + 1] = user
+    else
+      with_sequence[#with_sequence + 1] = user
+      with_sequence[#with_sequence + 1] = sequence
+    end
+  end
+end
+call_all('HSET', sequences, with_sequence)
+call_all('HDEL', sequences, without_sequence)
+call_all('SREM', dirty, written)
+call_all('SREM', stale, fresh)
+call_all('SADD', stale, again)
+return 1

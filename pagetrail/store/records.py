@@ -1,0 +1,100 @@
+"""Between users' records and timelines in columns."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pagetrail.core.arrays import Ints, Mask, starts_of
+from pagetrail.core.timelines import Timelines
+from pagetrail.errors import PagetrailError
+from pagetrail.store.base import FORMAT, Store
+from pagetrail.store.layout import CHUNK_HITS, HEADER, HIT_BYTES, POSITIONS, split
+
+_HEADER = np.dtype([("format", "u1"), ("flags", "u1"), ("version", "V8"), ("first", "<u4"), ("chunks", "<u2")])
+# A stamp is the time in milliseconds, shifted past two bits of status. It has six bytes: the page covers the last two.
+_HIT = np.dtype({"names": ["stamp", "page"], "formats": ["<i8", "<i8"], "offsets": [0, 6], "itemsize": HIT_BYTES})
+_STAMP_MASK = 2**48 - 1
+_NEW_USER = HEADER.pack(FORMAT, 0, b"", 0, 0)
+_USERS_A_READ = 2000
+
+
+class Rewrite(NamedTuple):
+    """For the users whose timeline changed."""
+
+    records: list[bytes]
+    heads: list[tuple[str, bytes]]
+    chunks: list[tuple[bytes, bytes]]
+
+
+def _headers(records: Sequence[bytes]) -> NDArray[np.void]:
+    return np.frombuffer(bytearray().join([record[: HEADER.size] or _NEW_USER for record in records]), _HEADER)
+
+
+def unpack(records: Sequence[bytes]) -> Timelines:
+    headers = _headers(records)
+    if (headers["format"] != FORMAT).any() or headers["flags"].any():
+        raise PagetrailError("A user's record was written by a later version of Pagetrail. Upgrade this one.")
+    bodies = [record[HEADER.size :] for record in records]
+    hits = np.frombuffer(b"".join(bodies), _HIT)
+    stamps = hits["stamp"] & _STAMP_MASK
+    return Timelines(starts_of(list(map(len, bodies))) // HIT_BYTES, stamps >> 2, hits["page"].copy(), stamps & 3)
+
+
+def rewritten(users: Sequence[str], old: Sequence[bytes], after: Timelines, expired: Ints, version: bytes) -> Rewrite:
+    """The new records, and the least that has to be stored. `expired` is how many hits each lost at its front."""
+    hits = np.empty(len(after.time), _HIT)
+    hits["stamp"] = after.time << 2 | after.status
+    hits["page"] = after.page
+    headers = _headers(old)
+    first = headers["first"] + expired
+    chunks = (first + np.diff(after.starts)) // CHUNK_HITS - first // CHUNK_HITS
+    chunked: Mask = (chunks > 0) | (headers["chunks"] > 0)
+    headers["version"], headers["first"], headers["chunks"] = np.void(version), first % POSITIONS, chunks
+
+    packed, ends = hits.tobytes(), (after.starts * HIT_BYTES).tolist()
+    rewrite = Rewrite([], [], [])
+    for user, record, header, begin, end, has_chunks in zip(
+        users, old, headers.view(f"V{HEADER.size}").tolist(), ends, ends[1:], chunked.tolist()
+    ):
+        body = packed[begin:end]
+        if len(record) == HEADER.size + len(body) and record.endswith(body):
+            continue
+        head = header + body
+        rewrite.records.append(head)
+        if has_chunks:
+            (_, had), (head, has) = split(user, record), split(user, head)
+            rewrite.chunks.extend(has.items() - had.items())
+            rewrite.chunks.extend((field, b"") for field in had.keys() - has.keys())
+        rewrite.heads.append((user, head))
+    return rewrite
+
+
+def read_in_groups(store: Store, users: Sequence[str]) -> Iterator[tuple[list[str], list[bytes]]]:
+    """Users with their records, a bounded amount at a time."""
+    done = 0
+    while done < len(users):
+        records = store.read_records(users[done : done + _USERS_A_READ])
+        yield list(users[done : done + len(records)]), records
+        done += len(records)
+
+
+def scan_timelines(store: Store) -> Iterator[tuple[list[str], Timelines]]:
+    """Every user once, in order of text."""
+    everyone = sorted({user for users in store.scan_users() for user in users})
+    for users, records in read_in_groups(store, everyone):
+        yield users, unpack(records)
+
+
+def id_fields(ids: Ints) -> list[bytes]:
+    fields: list[bytes] = ids.astype("<i8").view("V8").tolist()
+    return fields
+
+
+def field_ids(fields: Sequence[bytes]) -> Ints:
+    return np.frombuffer(bytearray().join(fields), "<i8")
+
+
+def page_texts(store: Store, ids: Ints) -> list[str]:
+    return store.texts(id_fields(ids))

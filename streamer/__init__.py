@@ -1,0 +1,1 @@
+"""What runs: the pipeline, the worker, the demo and the command line."""

@@ -1,0 +1,75 @@
+"""The Faust app, which gives a worker its lifecycle, its timers and its health endpoint.
+
+Hits go around Faust's agents, which take one record at a time, through a batch consumer that runs as its service.
+"""
+
+import asyncio
+import gc
+import signal
+import sys
+import tempfile
+
+import faust
+
+from pagetrail.errors import PagetrailError
+from pagetrail.settings import Settings
+from streamer.worker import Worker
+
+
+class App(faust.App):
+    # Faust then joins no consumer group and makes no topic of its own, so any number of workers can start.
+    producer_only = True
+
+    class BootStrategy(faust.App.BootStrategy):
+        enable_kafka = False
+
+
+async def run_worker(settings: Settings, until_idle: bool) -> None:
+    """Run until a signal or, with `until_idle`, until there is nothing left to do."""
+    worker = Worker(settings, until_idle)
+    with tempfile.TemporaryDirectory(prefix="pagetrail-") as folder:
+        app = App(
+            f"{settings.site}-app",
+            broker=[f"kafka://{broker.strip()}" for broker in settings.kafka_brokers.split(",")],
+            datadir=folder,
+            web_enabled=settings.health_port is not None,
+            web_bind=settings.health_host,
+            web_port=settings.health_port,
+        )
+        app.service(worker)
+        app.timer(1.0)(worker.trigger_job)
+        app.timer(2.0)(worker.mirror_offsets)
+
+        interrupted = asyncio.Event()
+        for number in signal.SIGINT, signal.SIGTERM:
+            asyncio.get_running_loop().add_signal_handler(number, interrupted.set)
+        _tune_interpreter()
+        try:
+            await _start(app, settings)
+            waits = [
+                worker.done,
+                asyncio.ensure_future(interrupted.wait()),
+                asyncio.ensure_future(app.wait_until_stopped()),
+            ]
+            for ended in (await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED))[0]:
+                ended.result()
+        finally:
+            await worker.stop()
+            await app.stop()
+
+
+async def _start(app: App, settings: Settings) -> None:
+    try:
+        await app.start()
+    except OSError as error:
+        raise PagetrailError(
+            f"Cannot listen on {settings.health_host}:{settings.health_port}: {error.strerror}"
+        ) from None
+
+
+def _tune_interpreter() -> None:
+    # A batch is tens of thousands of objects without cycles, which the collector would otherwise walk many times.
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 20)
+    # A thread that returns from a kernel or from Redis gets its turn sooner.
+    sys.setswitchinterval(0.001)

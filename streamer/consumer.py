@@ -1,0 +1,118 @@
+"""Batches of hits from Kafka, read from the offsets that Redis holds."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka.errors import IllegalStateError, KafkaError
+
+from pagetrail.client.kafka import PARTITIONS, ensure_topic, explained
+from pagetrail.core.hits import Hits
+from pagetrail.readers.columns import Cleaner
+from pagetrail.readers.documents import read_documents
+from pagetrail.settings import Settings
+from pagetrail.store.redis_store import Span
+from streamer.dead_letters import DeadLetter
+
+MESSAGES_A_BATCH = 40_000
+_LOG_APPEND_TIME = 1
+
+
+class Batch(NamedTuple):
+    hits: Hits
+    dead_letters: list[DeadLetter]
+    spans: list[Span]
+    waiting: int
+    """Messages that the broker has beyond these."""
+
+
+def offset_name(partition: TopicPartition) -> str:
+    return f"{partition.topic}:{partition.partition}"
+
+
+class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._next: dict[TopicPartition, int] = {}
+        self.needs_seek = True
+        self._kafka = AIOKafkaConsumer(
+            bootstrap_servers=settings.kafka_brokers,
+            group_id=settings.site,
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            # A long poll holds up other requests to its broker, such as for offsets.
+            fetch_max_wait_ms=100,
+            fetch_max_bytes=8 * 2**20,
+            heartbeat_interval_ms=1000,
+            metadata_max_age_ms=30_000,
+        )
+
+    async def start(self) -> None:
+        await ensure_topic(self._settings, self._settings.topic, PARTITIONS)
+        self._kafka.subscribe([self._settings.topic], listener=self)
+        with explained(self._settings):
+            await self._kafka.start()
+
+    async def stop(self) -> None:
+        await self._kafka.stop()
+
+    def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
+        """A batch in flight may finish: it changes nothing that the next owner would not."""
+
+    def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
+        # aiokafka swallows a listener's exceptions, so the seek, which needs Redis, is left to the worker's loop.
+        self._kafka.pause(*assigned)
+        self.needs_seek = True
+
+    def seek(self, offsets: dict[str, int]) -> None:
+        """Go on from the stored offsets. Where there is none, or Kafka no longer has it, from the earliest."""
+        self._next = {each: offsets.get(offset_name(each), 0) for each in self._kafka.assignment()}
+        for partition, offset in self._next.items():
+            self._kafka.seek(partition, offset)
+        self._kafka.resume(*self._next)
+        self.needs_seek = False
+
+    async def fetch(self, cleaner: Cleaner, wait_ms: int) -> Batch | None:
+        """None if the partitions were assigned anew in the meantime."""
+        with explained(self._settings):
+            fetched = await self._kafka.getmany(timeout_ms=wait_ms, max_records=MESSAGES_A_BATCH)
+            try:
+                # Offsets have gaps, so the position is the only sure end of a batch.
+                ends = {partition: await self._kafka.position(partition) for partition in self._next}
+            except IllegalStateError:
+                self.needs_seek = True
+        if self.needs_seek:
+            return None
+        spans = [
+            Span(offset_name(each), self._next[each], end) for each, end in ends.items() if end != self._next[each]
+        ]
+        waiting = sum(max((self._kafka.highwater(each) or 0) - end, 0) for each, end in ends.items())
+        self._next = ends
+        return Batch(*_decoded([record for records in fetched.values() for record in records], cleaner), spans, waiting)
+
+    async def all_committed(self, offsets: dict[str, int]) -> bool:
+        """Whether the stored offsets have reached the end of every partition, other workers' too."""
+        with explained(self._settings):
+            topic = self._settings.topic
+            partitions = [TopicPartition(topic, each) for each in self._kafka.partitions_for_topic(topic) or ()]
+            ends = await self._kafka.end_offsets(partitions)
+        return bool(ends) and all(offsets.get(offset_name(each), 0) == end for each, end in ends.items())
+
+    async def mirror(self, offsets: dict[str, int]) -> None:
+        """Copy the stored offsets to Kafka. Only lag tools read them there, so a failure does no harm."""
+        own = {each: offsets[offset_name(each)] for each in self._kafka.assignment() if offset_name(each) in offsets}
+        with suppress(KafkaError):
+            if own:
+                await self._kafka.commit(own)
+
+
+def _decoded(records: list[ConsumerRecord], cleaner: Cleaner) -> tuple[Hits, list[DeadLetter]]:
+    stamps = [record.timestamp for record in records]
+    appended = np.array([record.timestamp_type == _LOG_APPEND_TIME for record in records], bool)
+    now_ms = np.where(appended, stamps if appended.any() else 0, time.time_ns() // 1_000_000)
+    hits, rejects = read_documents([record.value or b"" for record in records], cleaner, now_ms, stamps)
+    return hits, [DeadLetter(records[row], reason) for row, reason in rejects]

@@ -1,0 +1,110 @@
+"""Ranking for many users or pages at once, and writing their lists."""
+
+from collections.abc import Iterator
+from itertools import pairwise, repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from pagetrail.core.arrays import NO_INTS, Ints, Rows
+from pagetrail.core.model import Model
+from pagetrail.core.ranking import REASONS, Histories, Ranked, Ranker, histories_of, single_pages
+from pagetrail.core.sessions import Pauses, sessionize
+from pagetrail.store.base import PageList, Store, UserList
+from pagetrail.store.layout import VERSION
+from pagetrail.store.lists import SCORE_DECIMALS, encode_list
+from pagetrail.store.live import LiveRanker
+from pagetrail.store.records import field_ids, unpack
+from pagetrail.store.sequences import NUMBER, NUMBER_BYTES, pack_sequence, unpack_sequence
+
+LISTS_A_WRITE = 1000
+_ANYONE = Histories(Rows(np.zeros(2, np.int64), NO_INTS), np.zeros(1, np.int64))
+_REASON_NAMES = np.array(REASONS, object)
+
+
+class Neighbourhoods(NamedTuple):
+    members: Ints
+    """A row of neighbours for each user."""
+    outdated: list[bool]
+    """Whether they were found for an earlier sequence, or not yet at all."""
+    packed: list[bytes]
+
+
+class ListWriter:
+    def __init__(self, store: Store, live: LiveRanker) -> None:
+        self._store, self._live = store, live
+
+    def write_users(self, users: list[str], records: list[bytes], hurried: bool) -> None:
+        """In a hurry it makes do with the neighbours it knows, and marks the users whose list can be better."""
+        for first in range(0, len(users), LISTS_A_WRITE):
+            some = slice(first, first + LISTS_A_WRITE)
+            while not self._write_users(users[some], records[some], hurried):
+                self._live.follow_model()
+
+    def write_pages(self, marks: dict[bytes, bytes]) -> None:
+        """Write the trending list, and the marked pages' lists. A page that may not be shown has none."""
+        fields = list(marks)
+        for first in range(0, max(len(fields), 1), LISTS_A_WRITE):
+            while not self._write_pages(fields[first : first + LISTS_A_WRITE], marks):
+                self._live.follow_model()
+
+    def _write_users(self, users: list[str], records: list[bytes], hurried: bool) -> bool:
+        ranker, settings, timelines = self._live.ranker, self._live.settings, unpack(records)
+        histories = histories_of(sessionize(timelines, Pauses.of(settings)))
+        neighbours = self._neighbourhoods(ranker.model, users, ranker.sequences(histories), search=not hurried)
+        ranked = ranker.rank(histories, neighbours.members, settings.list_length)
+        # A short list may only be short because the signals are a moment behind.
+        stale = (ranked.length < settings.list_length) & hurried | np.array(neighbours.outdated)
+        bodies = _encoded(ranker, ranked, (timelines.last_time / 1000).tolist())
+        versions = [record[VERSION] for record in records]
+        lists = list(map(UserList, users, versions, bodies, neighbours.packed, stale.tolist()))
+        return self._store.write_user_lists(lists, ranker.model.id)
+
+    def _write_pages(self, fields: list[bytes], marks: dict[bytes, bytes]) -> bool:
+        ranker, n, ids = self._live.ranker, self._live.settings.list_length, field_ids(fields)
+        shown = ranker.shows(ids)
+        bodies = _encoded(ranker, ranker.rank(single_pages(ids[shown]), None, n))
+        lists = [
+            PageList(field, marks[field], text, next(bodies) if has_list else b"")
+            for field, text, has_list in zip(fields, self._store.texts(fields), shown.tolist())
+        ]
+        [trending] = _encoded(ranker, ranker.rank(_ANYONE, None, n))
+        return self._store.write_page_lists(lists, trending, ranker.model.id)
+
+    def _neighbourhoods(self, model: Model, users: list[str], sequences: Rows, search: bool) -> Neighbourhoods:
+        """Each user's neighbours: as stored, else as the model has them, and searched anew if those are out of date."""
+        numbers, ends = sequences.values.astype(NUMBER).tobytes(), (sequences.starts * NUMBER_BYTES).tolist()
+        clusters = [numbers[begin:end] for begin, end in pairwise(ends)]
+        members, outdated = np.full((len(users), model.terms.max_neighbours), -1), [False] * len(users)
+        eligible = np.flatnonzero(sequences.lengths >= model.terms.min_clusters).tolist()
+        for row, packed in zip(eligible, self._store.read_sequences([users[row] for row in eligible])):
+            if stored := unpack_sequence(model.id, packed):
+                known = np.frombuffer(stored.neighbours, NUMBER)
+                members[row, : len(known)] = known
+                outdated[row] = not stored.searched or stored.clusters != clusters[row]
+            elif (member := model.member_numbers.get(users[row])) is not None:
+                members[row] = model.neighbours.member[member]
+                outdated[row] = model.sequences.row(member).astype(NUMBER).tobytes() != clusters[row]
+            else:
+                outdated[row] = True
+        if search and any(outdated):
+            rows = np.flatnonzero(outdated)
+            members[rows] = model.neighbours_of([users[row] for row in rows], sequences.take(rows)).member
+            outdated = [False] * len(users)
+
+        found = (members >= 0).sum(axis=1).tolist()
+        packed_members = members.astype(NUMBER).view(f"V{members.shape[1] * NUMBER_BYTES}").ravel().tolist()
+        packed_sequences = [
+            sequence and pack_sequence(model.id, sequence, theirs[: count * NUMBER_BYTES], not old)
+            for sequence, theirs, count, old in zip(clusters, packed_members, found, outdated)
+        ]
+        return Neighbourhoods(members, outdated, packed_sequences)
+
+
+def _encoded(ranker: Ranker, ranked: Ranked, times: list[float] | None = None) -> Iterator[bytes]:
+    pages, reasons = ranker.texts[ranked.page].tolist(), _REASON_NAMES[ranked.reason].tolist()
+    scores = ranked.score.round(SCORE_DECIMALS).tolist()
+    for row in np.flatnonzero(ranked.length < ranked.page.shape[1]).tolist():
+        for column in pages, scores, reasons:
+            del column[row][ranked.length[row] :]
+    return map(encode_list, pages, scores, reasons, times or repeat(None))

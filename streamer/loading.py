@@ -1,0 +1,89 @@
+"""Files on their way to Kafka or straight into a store."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pagetrail.core.hits import Hits
+from pagetrail.errors import PagetrailError
+from pagetrail.readers.columns import Cleaner
+from pagetrail.readers.files import read_file
+from pagetrail.settings import Settings
+from pagetrail.store.base import Job, Store
+from streamer.output import progress, say
+
+_REJECTS_NAMED = 20
+_HITS_BETWEEN_FOLDS = 1_000_000
+
+
+@dataclass
+class Files:
+    """Reads files one after another, and reports on the lines that are no hits."""
+
+    paths: Sequence[str]
+    hits: int = 0
+    rejected: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.paths:
+            raise PagetrailError("Name at least one file, or - for standard input.")
+        for path in self.paths:
+            if path != "-" and not Path(path).exists():
+                raise PagetrailError(f"Cannot read {path}: there is no such file.")
+
+    def read(self, cleaner: Cleaner) -> Iterator[Hits]:
+        for path in self.paths:
+            had = self.hits, self.rejected
+            for hits, rejects in read_file(path, cleaner):
+                for line, reason in rejects[: max(_REJECTS_NAMED - self.rejected, 0)]:
+                    say(f"{path}:{line}: skipped, {reason}")
+                self.hits, self.rejected = self.hits + len(hits), self.rejected + len(rejects)
+                yield hits
+            if self.hits == had[0] and self.rejected > had[1]:
+                raise PagetrailError(f"No line of {path} is a hit. On line {rejects[0].row}, {rejects[0].reason}.")
+
+    def __str__(self) -> str:
+        named = f", of which the first {_REJECTS_NAMED} are named above" if self.rejected > _REJECTS_NAMED else ""
+        return f"{self.hits:,} hits" + (f" ({self.rejected:,} lines skipped{named})" if self.rejected else "")
+
+
+def _with_progress(description: str, batches: Iterable[Hits]) -> Iterator[Hits]:
+    with progress(description) as bar:
+        done = 0
+        for hits in batches:
+            yield hits
+            done += len(hits)
+            bar.update(bar.task_ids[0], detail=f"{done:,} hits")
+
+
+def publish(batches: Iterable[Hits], settings: Settings) -> None:
+    from pagetrail.client.publisher import Publisher, encode_hit
+
+    with Publisher(**settings.model_dump(exclude_unset=True)) as publisher:
+        for hits in _with_progress("Publishing", batches):
+            users, pages = (
+                map(hits.users.__getitem__, hits.user.tolist()),
+                map(hits.pages.__getitem__, hits.page.tolist()),
+            )
+            publisher.send(list(map(encode_hit, users, pages, hits.time.tolist(), hits.status.tolist())))
+
+
+def load(batches: Iterable[Hits], store: Store, settings: Settings) -> Job:
+    """Commit hits, run the batch job, and write the lists."""
+    from batch.job import run_job
+    from streamer.pipeline import Pipeline
+
+    pipeline, unfolded = Pipeline(store, settings), 0
+    try:
+        for hits in _with_progress("Cutting sessions and counting", batches):
+            pipeline.add(hits, write_lists=False)
+            unfolded += len(hits)
+            if unfolded >= _HITS_BETWEEN_FOLDS:
+                pipeline.fold()
+                unfolded = 0
+        with progress("Learning clusters, neighbours and rules"):
+            return run_job(store, settings)
+    finally:
+        # Also after an error, so that no hit that was committed is left without its list.
+        with progress("Writing lists"):
+            pipeline.finish()

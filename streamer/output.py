@@ -1,0 +1,81 @@
+"""What commands print: results to standard output, and all else to standard error."""
+
+import csv
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from pagetrail.core.recommendation import Recommendation
+from pagetrail.readers.cells import guarded
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def start_logging(*names: str) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("aiokafka").setLevel(logging.ERROR)
+    logging.getLogger("faust").setLevel(logging.ERROR)
+    for name in names:
+        logging.getLogger(name).setLevel(logging.INFO)
+
+
+def print_json(result: object) -> None:
+    print(orjson.dumps(result).decode())
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, show_header=any(headings))
+    for row in rows:
+        table.add_row(*map(printable, row))
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def print_recommendations(items: Sequence[Recommendation]) -> None:
+    fields = [field for field in Recommendation._fields if any(getattr(item, field) is not None for item in items)]
+    shown = [item._asdict() | {"score": f"{item.score:.4f}"} for item in items]
+    print_table(fields, ([item[field] or "" for field in fields] for item in shown))
+
+
+def print_json_lines(fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    sys.stdout.buffer.writelines(orjson.dumps(dict(zip(fields, row)), option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+
+
+def print_csv(fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    def cell(value: object) -> object:
+        if isinstance(value, str):
+            return guarded(value)
+        return orjson.dumps(value).decode() if isinstance(value, list) else value
+
+    with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:
+        writer = csv.writer(out)
+        writer.writerow(fields)
+        writer.writerows(map(cell, row) for row in rows)
+
+
+@contextmanager
+def progress(description: str) -> Iterator["Progress"]:
+    """A bar with one task. It shows only on a terminal, and leaves nothing behind."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    columns = ("{task.description}", BarColumn(), "{task.fields[detail]}", TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        bar.add_task(description, total=None, detail="")
+        yield bar
