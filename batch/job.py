@@ -61,7 +61,7 @@ def _clusters(store: Store, settings: Settings, pages: Pages) -> Rows:
 def _learn(settings: Settings, pages: Pages, clusters: Rows, visits: Visits) -> Model:
     # Score(c) is the share of users with a sequence who never visited c.
     visitors = np.bincount(visits.sequences.values, minlength=clusters.height)
-    scores = 1 - visitors / max(np.count_nonzero(visits.sequences.lengths), 1)
+    scores = 1 - visitors / max(int(np.count_nonzero(visits.sequences.lengths)), 1)
     members = np.flatnonzero(visits.sequences.lengths >= settings.min_clusters)
     sequences = visits.sequences.take(members)
     population = Population(sequences, sequences.transposed(clusters.height), scores)

@@ -5,23 +5,30 @@ Hits go around Faust's agents, which take one record at a time, through a batch 
 
 import asyncio
 import gc
+import logging
 import signal
 import sys
 import tempfile
+from typing import Any
 
 import faust
+from faust.app import BootStrategy
 
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
 from streamer.worker import Worker
 
 
-class App(faust.App):
-    # Faust then joins no consumer group and makes no topic of its own, so any number of workers can start.
-    producer_only = True
+class WithoutOwnTopics(BootStrategy):
+    """Faust then joins no consumer group and makes no topic, so any number of workers can start."""
 
-    class BootStrategy(faust.App.BootStrategy):
-        enable_kafka = False
+    enable_kafka = False
+
+
+class App(faust.App):
+    BootStrategy = WithoutOwnTopics
+    producer_only = True
+    logger = logging.getLogger("faust.app")
 
 
 async def run_worker(settings: Settings, until_idle: bool) -> None:
@@ -36,7 +43,7 @@ async def run_worker(settings: Settings, until_idle: bool) -> None:
             web_bind=settings.health_host,
             web_port=settings.health_port,
         )
-        app.service(worker)
+        app.service(worker)  # type: ignore[arg-type]  # It takes an instance too.
         app.timer(1.0)(worker.trigger_job)
         app.timer(2.0)(worker.mirror_offsets)
 
@@ -46,7 +53,7 @@ async def run_worker(settings: Settings, until_idle: bool) -> None:
         _tune_interpreter()
         try:
             await _start(app, settings)
-            waits = [
+            waits: list[asyncio.Future[Any]] = [
                 worker.done,
                 asyncio.ensure_future(interrupted.wait()),
                 asyncio.ensure_future(app.wait_until_stopped()),

@@ -28,6 +28,10 @@ def say(message: str) -> None:
 def start_logging(*names: str) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("aiokafka").setLevel(logging.ERROR)
+    # It reports as an error that a new broker has no coordinator yet, and then tries again.
+    logging.getLogger("aiokafka.consumer.group_coordinator").addFilter(
+        lambda record: "NotAvailable" not in record.getMessage()
+    )
     logging.getLogger("faust").setLevel(logging.ERROR)
     for name in names:
         logging.getLogger(name).setLevel(logging.INFO)

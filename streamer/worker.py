@@ -29,6 +29,8 @@ _MARKS_A_BUSY_ROUND = 2000
 class Worker(Service):
     """Blocking work runs in threads, since Kafka's heartbeats share the event loop."""
 
+    mundane_level = "debug"
+
     def __init__(self, settings: Settings, until_idle: bool) -> None:
         super().__init__()
         self._settings, self._until_idle = settings, until_idle
@@ -103,15 +105,15 @@ class Worker(Service):
                 self._consumer.seek(await asyncio.to_thread(self._store.offsets))
                 failed = False
                 if await self._consume_assignment():
-                    return await self._finish()
+                    await self._finish()
+                    return
             except Unavailable as error:
                 log.warning("%s Kafka keeps the hits; going back to the stored offsets.", error)
                 failed = True
                 await self.sleep(_SECONDS_BEFORE_RETRY)
-        return None
 
     async def _consume_assignment(self) -> bool:
-        """Commit each batch while fetching the next, until the partitions change. Returns whether it is time to exit."""
+        """Commit each batch while fetching the next, until the partitions change. True if it is time to exit."""
         cleaner = Cleaner.for_storing(self._pipeline.settings)
         committing, busy = asyncio.create_task(asyncio.sleep(0)), True
         try:
@@ -155,7 +157,7 @@ class Worker(Service):
     async def _finish(self) -> None:
         while not self.should_stop and await asyncio.to_thread(self._trigger.poll):
             await self.sleep(0.05)
-        while not self.should_stop and await asyncio.to_thread(self._pipeline.tend):
+        while not self.should_stop and await asyncio.to_thread(self._pipeline.tend) > 0:
             pass
         await asyncio.to_thread(self._pipeline.fold)
         await asyncio.to_thread(self._store.advance_offsets, [])

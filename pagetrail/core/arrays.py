@@ -24,7 +24,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def starts_of(lengths: Ints | Sequence[int]) -> Ints:
+def starts_of(lengths: Ints | Mask | Sequence[int]) -> Ints:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
@@ -148,7 +148,7 @@ class IdIndex:
 
     def _probe(self, known: Ints, ids: Ints, add: bool) -> Ints:
         codes = np.empty(len(ids), np.int64)
-        _probe(self._slots, known, np.require(ids, np.int64, "CAW"), add, codes)
+        _probe(self._slots, known, np.require(ids, np.int64, ("C", "A", "W")), add, codes)
         return codes
 
 

@@ -18,7 +18,6 @@ from pagetrail.readers.cells import unguarded
 from pagetrail.readers.columns import Cleaner, Columns, Reject
 from pagetrail.readers.documents import read_documents
 
-ROWS_A_BATCH = 50_000
 _LINES_BEFORE_HEADER = 20
 _REQUIRED = {"user", "page", "time"}
 
@@ -29,7 +28,7 @@ class FileBatch(NamedTuple):
     """Their rows are line numbers."""
 
 
-def read_file(path: str, cleaner: Cleaner) -> Iterator[FileBatch]:
+def read_file(path: str, cleaner: Cleaner, rows_a_batch: int = 50_000) -> Iterator[FileBatch]:
     """Read a file, or standard input for "-", in batches of bounded size."""
     try:
         # Bytes that are not UTF-8 are carried along, so that they spoil only the hit that holds them.
@@ -37,7 +36,7 @@ def read_file(path: str, cleaner: Cleaner) -> Iterator[FileBatch]:
             lines = _bounded_lines(path, file)
             first = list(islice(lines, _LINES_BEFORE_HEADER))
             is_json = any(line.lstrip().startswith("{") for line in first) and not _find_header(first)
-            yield from (_read_json_lines if is_json else _read_csv)(path, first, lines, cleaner)
+            yield from (_read_json_lines if is_json else _read_csv)(path, first, lines, cleaner, rows_a_batch)
     except PagetrailError:
         raise
     except Exception as error:  # Each decompressor has exceptions of its own.
@@ -59,9 +58,11 @@ def _now(rows: int) -> Ints:
     return np.full(rows, time.time_ns() // 1_000_000)
 
 
-def _read_json_lines(path: str, first: list[str], rest: Iterator[str], cleaner: Cleaner) -> Iterator[FileBatch]:
+def _read_json_lines(
+    path: str, first: list[str], rest: Iterator[str], cleaner: Cleaner, rows_a_batch: int
+) -> Iterator[FileBatch]:
     numbered = ((number, line) for number, line in enumerate(chain(first, rest), 1) if not line.isspace())
-    while batch := list(islice(numbered, ROWS_A_BATCH)):
+    while batch := list(islice(numbered, rows_a_batch)):
         documents = [line.rstrip("\r\n").encode(errors="surrogateescape") for _, line in batch]
         hits, rejects = read_documents(documents, cleaner, _now(len(batch)))
         yield FileBatch(hits, [Reject(batch[row][0], reason) for row, reason in rejects])
@@ -83,7 +84,9 @@ def _find_header(lines: list[str]) -> Header | None:
     return None
 
 
-def _read_csv(path: str, first: list[str], rest: Iterator[str], cleaner: Cleaner) -> Iterator[FileBatch]:
+def _read_csv(
+    path: str, first: list[str], rest: Iterator[str], cleaner: Cleaner, rows_a_batch: int
+) -> Iterator[FileBatch]:
     header = _find_header(first)
     if not header:
         start = next((line.strip() for line in first if line.strip()), None)
@@ -104,7 +107,7 @@ def _read_csv(path: str, first: list[str], rest: Iterator[str], cleaner: Cleaner
     while True:
         rows, lines, rejects, start_line = [], [], [], line
         try:
-            for row in islice(reader, ROWS_A_BATCH):
+            for row in islice(reader, rows_a_batch):
                 if len(row) == len(header.names) and any(row) and reader.line_num + header.line == line + 1:
                     rows.append(row)
                     lines.append(line + 1)

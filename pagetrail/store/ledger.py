@@ -57,7 +57,7 @@ def summed(table: Table, counts: Counts, newest_ms: int) -> Counts:
 
 def tails_of(tables: Mapping[Table, Counts]) -> dict[str, bytes]:
     """The rows to append to each part."""
-    tails = {}
+    tails: dict[str, bytes] = {}
     for table, counts in tables.items():
         layout = TABLES[table]
         spread = counts.page if layout.spread_by == "page" else counts.page ^ counts.other

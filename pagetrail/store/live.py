@@ -111,7 +111,13 @@ class LiveRanker:
             neighbours = ranker.model.neighbours_of([user or ""], sequences).member
 
         ranked = ranker.rank(histories, neighbours, min(n, len(ranker.ids) + 1), method, prefix)
-        page, score, reason, source = (column[0, : ranked.length[0]] for column in ranked[1:])
+        filled = 0, slice(ranked.length[0])
+        page, score, reason, source = (
+            ranked.page[filled],
+            ranked.score[filled],
+            ranked.reason[filled],
+            ranked.source[filled],
+        )
         because = self._explain(ranker, reason, source, histories.pages.values, pages)
         return list(
             map(Recommendation, ranker.texts[page], score.tolist(), (REASONS[each] for each in reason), because)

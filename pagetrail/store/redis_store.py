@@ -90,7 +90,7 @@ class RedisStore:
         meta = self.redis.call("HGETALL", self.keys.meta)
         if int(meta.get(b"format", FORMAT)) != FORMAT:
             raise PagetrailError(
-                f"The site is stored in format {int(meta[b'format'])}, and this version reads {FORMAT}. Upgrade Pagetrail."
+                f"The site is stored in format {int(meta[b'format'])}, not {FORMAT}. Upgrade Pagetrail."
             )
         job = Job(**orjson.loads(meta.get(b"job", b"{}")))
         return SiteState(
@@ -118,8 +118,8 @@ class RedisStore:
         self.redis.call("HDEL", self.keys.meta, "rebuilding")
 
     def backlog(self) -> Backlog:
-        marks = [self.redis.call("SCARD", key) for key in self.keys.marks.values()]
-        return Backlog(*marks, self.redis.call("HLEN", self.keys.marked_pages))
+        dirty, stale = (self.redis.call("SCARD", key) for key in self.keys.marks.values())
+        return Backlog(dirty, stale, self.redis.call("HLEN", self.keys.marked_pages))
 
     def size(self) -> Size:
         return Size(self.redis.call("HLEN", self.keys.heads), self.redis.call("HLEN", self.keys.page_hits))

@@ -1,0 +1,78 @@
+"""Pagetrail and its peers, one after another on the same topic, on servers of the benchmark's own."""
+
+from pathlib import Path
+from typing import Literal
+
+import cyclopts
+import numpy as np
+
+from benchmarks.drain import PEERS, drain_with_pagetrail, drain_with_peer
+from benchmarks.freshness import delays_ms
+from pagetrail.readers.columns import Cleaner
+from pagetrail.readers.files import read_file
+from pagetrail.settings import Settings
+from scripts.servers import free_port, private_kafka
+from streamer.loading import publish
+from streamer.output import say
+from streamer.private_redis import private_redis
+from streamer.synthetic import synthetic_hits
+
+Part = Literal["drain", "peers", "freshness"]
+STEADY_SECONDS = 30
+
+
+def main(
+    data: Path | None = None,
+    *,
+    file: tuple[str, ...] = ("oulad-fff.csv.gz",),
+    only: tuple[Part, ...] = ("drain", "peers", "freshness"),
+    synthetic: bool = True,
+    rate: int = 10_000,
+):
+    """
+    Args:
+        data: A folder of files of hits, in order of time.
+        file: Which of them to use.
+        only: The parts to run.
+        synthetic: Also use the synthetic news site.
+        rate: Hits a second, for freshness.
+    """
+    sites = {name: lambda name=name: whole_file(data / name) for name in file} if data else {}
+    sites |= {"synthetic news site": synthetic_hits} if synthetic else {}
+    with private_redis(free_port()) as redis, private_kafka(free_port()) as kafka:
+        for number, (name, read) in enumerate(sites.items()):
+            say(f"Preparing {name}.")
+            hits, settings = read(), Settings(redis_url=redis, kafka_brokers=kafka, topic=f"hits-{number}")
+            print(f"\n{name}: {len(hits):,} hits, {len(hits.users):,} users, {len(hits.pages):,} pages")
+            if {"drain", "peers"} & set(only):
+                publish((hits.take(some) for some in np.array_split(np.arange(len(hits)), 100)), settings)
+                compare(hits, settings, only)
+            if "freshness" in only:
+                delays = delays_ms(hits, settings.model_copy(update={"topic": f"live-{number}"}), rate, STEADY_SECONDS)
+                figures = "median {:.0f} ms, p99 {:.0f} ms, worst {:.0f} ms".format(
+                    *np.percentile(delays, [50, 99, 100])
+                )
+                print(f"  From hit to list at {rate:,} hits/s, {len(delays):,} probes: {figures}", flush=True)
+
+
+def compare(hits, settings, only):
+    ours = drain_with_pagetrail(hits, settings)
+    print(
+        f"  {'Pagetrail, the whole job':<46}{ours.hits_a_second:>12,.0f} hits/s   peak {ours.peak_megabytes:.0f} MB",
+        flush=True,
+    )
+    for name, (program, time_limit) in PEERS.items() if "peers" in only else ():
+        theirs = drain_with_peer(program, time_limit, hits, settings).hits_a_second
+        print(
+            f"  {name:<46}{theirs:>12,.0f} hits/s   Pagetrail is {ours.hits_a_second / theirs:.2f} times that",
+            flush=True,
+        )
+
+
+def whole_file(path):
+    [(hits, _)] = read_file(str(path), Cleaner.for_storing(Settings()), rows_a_batch=10**9)
+    return hits
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)

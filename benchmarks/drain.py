@@ -1,0 +1,66 @@
+"""How fast one process gets through a topic that is already full."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.worker import running_worker
+from pagetrail.store.leases import JOB, leased
+from pagetrail.store.redis_store import RedisStore
+from streamer.loading import load
+
+PEERS = {
+    "Faust agent, a Redis pipeline for each hit": ("faust_agent", 20),
+    "Quix Streams, de-bouncing and sessions only": ("quix_sessions", 120),
+    "aiokafka and orjson, decoding only": ("decode_only", 120),
+}
+"""Each with the seconds after which it is stopped, and its rate so far is taken."""
+
+
+class Drained(NamedTuple):
+    hits_a_second: float
+    peak_megabytes: float | None = None
+
+
+def drain_with_peer(program, time_limit, hits, settings):
+    script = Path(__file__).resolve().parent / "peers" / f"{program}.py"
+    arguments = [settings.kafka_brokers, settings.topic, settings.redis_url, str(len(hits)), str(time_limit)]
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, script, *arguments], cwd=folder, stdout=subprocess.DEVNULL, check=True)
+        result = json.loads(Path(folder, "result.json").read_text())
+    return Drained(result["hits"] / result["seconds"])
+
+
+def keep_only_a_model(hits, settings):
+    """Leave Redis with nothing but the model of all the hits, so that the worker ranks with one of full size."""
+    store = RedisStore(settings)
+    store.redis.call("FLUSHALL")
+    job = load([hits], store, settings)
+    model = store.state().model
+    blob = store.read_model(model)
+    store.redis.call("FLUSHALL")
+    with leased(store, JOB) as token:
+        store.publish_model(model, blob, token)
+    store.finish_job(job)
+    return store
+
+
+def drain_with_pagetrail(hits, settings):
+    """From the worker's first read until every hit is committed and no list waits to be written."""
+    store = keep_only_a_model(hits, settings)
+    with running_worker(settings) as worker:
+        began, peak = time.perf_counter(), 0
+        while sum(store.offsets().values()) < len(hits) or any(store.backlog()):
+            if worker.poll() is not None:
+                raise RuntimeError(f"The worker ended:\n{worker.stderr.read()}")
+            peak = max(peak, worker.memory_info().rss)
+            time.sleep(0.02)
+        seconds = time.perf_counter() - began
+    lists = len(store.redis.call("KEYS", store.keys.user_list + "*"))
+    if lists != len(hits.users):
+        raise RuntimeError(f"{lists} lists for {len(hits.users)} users")
+    return Drained(len(hits) / seconds, peak / 1e6)
