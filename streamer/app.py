@@ -4,8 +4,10 @@ Hits go around Faust's agents, which take one record at a time, through a batch 
 """
 
 import asyncio
+import ctypes
 import gc
 import logging
+import platform
 import signal
 import sys
 import tempfile
@@ -17,6 +19,8 @@ from faust.app import BootStrategy
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
 from streamer.worker import Worker
+
+_M_ARENA_MAX = -8
 
 
 class WithoutOwnTopics(BootStrategy):
@@ -80,3 +84,6 @@ def _tune_interpreter() -> None:
     gc.set_threshold(200_000, 20, 20)
     # A thread that returns from a kernel or from Redis gets its turn sooner.
     sys.setswitchinterval(0.001)
+    # glibc gives each thread a heap that keeps its peak size. One for all saves about 100 MB.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

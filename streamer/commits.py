@@ -1,13 +1,12 @@
 """Adding hits to users' timelines, and committing that together with what it does to the counts."""
 
 import secrets
-from collections.abc import Iterator
-from itertools import takewhile
-from typing import NamedTuple
+from collections.abc import Callable
+from itertools import repeat
 
 import numpy as np
 
-from pagetrail.core.arrays import Ints, starts_of
+from pagetrail.core.arrays import IdIndex, Ints, grouped, starts_of
 from pagetrail.core.changes import changes_between
 from pagetrail.core.fields import FINE
 from pagetrail.core.hits import Hits, page_ids
@@ -17,10 +16,11 @@ from pagetrail.settings import COUNTING, Settings
 from pagetrail.store.base import Commit, Store
 from pagetrail.store.layout import VERSION
 from pagetrail.store.ledger import tails_of
-from pagetrail.store.records import id_fields, page_texts, rewritten, unpack
+from pagetrail.store.records import Rewrite, id_fields, page_texts, rewritten, unpack
+from streamer.overlap import overlapped
 
 # Together these keep a commit to a few milliseconds of Redis's time, and its arrays to a few megabytes.
-USERS_A_COMMIT = 1500
+USERS_A_COMMIT = 1000
 HITS_A_COMMIT = 10_000
 RECORD_BYTES_A_COMMIT = 2 * 2**20
 LEDGER_BYTES_A_COMMIT = 2 * 2**20
@@ -28,11 +28,6 @@ LEDGER_BYTES_A_COMMIT = 2 * 2**20
 CACHE_BYTES = 64 * 2**20
 _CACHE_ENTRY_BYTES = 150
 _DAY_MS = 86_400_000
-
-
-class Committed(NamedTuple):
-    users: list[str]
-    records: list[bytes]
 
 
 class RecordCache:
@@ -46,12 +41,15 @@ class RecordCache:
 
     def leading(self, users: list[str]) -> list[bytes]:
         """The records of as many of the first users as one commit can take, at least one."""
-        records = [self._young.get(user) or self._old.get(user) for user in users]
-        if missing := [user for user, record in zip(users, records) if record is None]:
-            read = iter(self._store.read_records(missing))
-            records = [record or next(read, None) for record in records]
-        at_hand = [record or b"" for record in takewhile(lambda record: record is not None, records)]
-        return at_hand[: np.searchsorted(starts_of(list(map(len, at_hand))), RECORD_BYTES_A_COMMIT)]
+        young, old = self._young, self._old
+        records = [young.get(user) or old.get(user, b"") for user in users]
+        if missing := [row for row, record in enumerate(records) if not record]:
+            read = self._store.read_records([users[row] for row in missing])
+            for row, record in zip(missing, read):
+                records[row] = record
+            if len(read) < len(missing):
+                del records[missing[len(read)] :]
+        return records[: np.searchsorted(starts_of(list(map(len, records))), RECORD_BYTES_A_COMMIT)]
 
     def keep(self, users: list[str], records: list[bytes]) -> None:
         if self._young_bytes > CACHE_BYTES // 2:
@@ -70,31 +68,33 @@ class Committer:
         self._store, self._cache = store, RecordCache(store)
         self._pauses, self._counting = Pauses.of(settings), settings.to_json(COUNTING)
 
-    def add(self, hits: Hits) -> Iterator[Committed]:
-        """Commit hits a group of users at a time, and yield the users whom each commit changed."""
-        order = np.lexsort((hits.time, hits.user))
-        user, ids = hits.user[order], page_ids(hits.pages)
-        user_starts = np.searchsorted(user, np.arange(len(hits.users) + 1))
-        time, page, status = hits.time[order], ids[hits.page[order]], hits.status[order]
+    def add(self, hits: Hits, then: Callable[[list[str], list[bytes]], None] | None) -> None:
+        """Commit hits a group of users at a time, and pass on the users whom each commit changed."""
+        by_time = np.argsort(hits.time, kind="stable")
+        by_user, ids = grouped(hits.user[by_time], len(hits.users)).through(by_time), page_ids(hits.pages)
+        new = Timelines(by_user.starts, hits.time, ids[hits.page], hits.status).pick(by_user)
         texts = dict(zip(ids.tolist(), hits.pages))
-        done, size = 0, HITS_A_COMMIT
-        while done < len(hits):
-            first, last = user[done], user[min(done + size, len(hits)) - 1]
-            records = self._cache.leading(hits.users[first : min(last + 1, first + USERS_A_COMMIT)])
-            starts = np.clip(user_starts[first : first + len(records) + 1], done, done + size)
-            end = int(starts[-1])
-            new = Timelines(starts - done, time[done:end], page[done:end], status[done:end])
-            committed = self._commit(hits.users[first : first + len(records)], records, new, texts)
-            if committed:
-                done, size = end, min(2 * size, HITS_A_COMMIT)
-                yield committed
-            else:
-                # Any split of the hits gives the same state, and a smaller commit is likelier to win and to fit.
-                size = max((end - done) // 2, 1)
 
-    def _commit(
-        self, users: list[str], records: list[bytes], new: Timelines, texts: dict[int, str]
-    ) -> Committed | None:
+        def add_users(first: int) -> None:
+            end = min(first + step, len(hits.users))
+            done, size = new.starts[first], HITS_A_COMMIT
+            while done < new.starts[end]:
+                begin, stop = np.searchsorted(new.starts, [done, done + size - 1], side="right") - [1, 0]
+                records = self._cache.leading(hits.users[begin : min(stop, end)])
+                starts = np.clip(new.starts[begin : begin + len(records) + 1], done, done + size)
+                some = Timelines(starts - done, *(column[done : starts[-1]] for column in new[1:]))
+                if committed := self._commit(hits.users[begin : begin + len(records)], records, some, texts):
+                    done, size = starts[-1], min(2 * size, HITS_A_COMMIT)
+                    if then:
+                        then(committed.users, committed.records)
+                else:
+                    # Any split of the hits gives the same state, and a smaller commit is likelier to win and to fit.
+                    size = max(len(some.time) // 2, 1)
+
+        step = min(USERS_A_COMMIT, max(len(hits.users) // 2 + 1, USERS_A_COMMIT // 2))
+        overlapped(add_users, range(0, len(hits.users), step))
+
+    def _commit(self, users: list[str], records: list[bytes], new: Timelines, texts: dict[int, str]) -> Rewrite | None:
         """None if another writer was first, or the change is too large for one commit."""
 
         def texts_of(ids: Ints) -> list[str]:
@@ -111,8 +111,7 @@ class Committer:
         version, expired = secrets.token_bytes(8), _expired(before, after)
         rewrite = rewritten(users, records, after, expired, version)
         fine_times, pages = new.time[new.status == FINE], changes.hits.page
-        page_names = [texts.get(id_, "") for id_ in pages.tolist()]
-        marked = np.unique(np.concatenate([pages, changes.tables["visitors"].page, changes.tables["steps"].page]))
+        marked = IdIndex(np.concatenate([pages, changes.tables["visitors"].page, changes.tables["steps"].page])).ids
         growth = len(after.time) - len(before.time)
         losers = self._store.commit(
             Commit(
@@ -120,10 +119,12 @@ class Committer:
                 version=version,
                 users=users,
                 versions_read=[record[VERSION] for record in records],
-                heads=rewrite.heads,
+                heads=dict(zip(rewrite.users, rewrite.heads)),
                 chunks=rewrite.chunks,
                 tails=tails,
-                page_hits=list(zip(id_fields(pages), changes.hits.n.tolist(), page_names)),
+                pages=id_fields(pages),
+                page_hits=changes.hits.n.tolist(),
+                page_texts=list(map(texts.get, pages.tolist(), repeat(""))),
                 marked_pages=id_fields(marked),
                 days=np.unique(fine_times // _DAY_MS).tolist(),
                 newest_ms=int(fine_times.max(initial=0)),
@@ -134,9 +135,8 @@ class Committer:
         if losers:
             self._cache.drop(losers)
             return None
-        changed = Committed([user for user, _ in rewrite.heads], rewrite.records)
-        self._cache.keep(*changed)
-        return changed
+        self._cache.keep(rewrite.users, rewrite.records)
+        return rewrite
 
 
 def _expired(before: Timelines, after: Timelines) -> Ints:

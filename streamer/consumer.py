@@ -111,8 +111,10 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 def _decoded(records: list[ConsumerRecord], cleaner: Cleaner) -> tuple[Hits, list[DeadLetter]]:
-    stamps = [record.timestamp for record in records]
-    appended = np.array([record.timestamp_type == _LOG_APPEND_TIME for record in records], bool)
-    now_ms = np.where(appended, stamps if appended.any() else 0, time.time_ns() // 1_000_000)
-    hits, rejects = read_documents([record.value or b"" for record in records], cleaner, now_ms, stamps)
+    now_ms = np.full(len(records), time.time_ns() // 1_000_000)
+    # Whether the broker sets the time is a setting of the topic.
+    if records and records[-1].timestamp_type == _LOG_APPEND_TIME:
+        now_ms[:] = [record.timestamp if record.timestamp_type == _LOG_APPEND_TIME else now_ms[0] for record in records]
+    values = [record.value or b"" for record in records]
+    hits, rejects = read_documents(values, cleaner, now_ms, default_time=lambda row: records[row].timestamp)
     return hits, [DeadLetter(records[row], reason) for row, reason in rejects]

@@ -17,7 +17,7 @@ from pagetrail.store.live import LiveRanker
 from pagetrail.store.records import field_ids, unpack
 from pagetrail.store.sequences import NUMBER, NUMBER_BYTES, pack_sequence, unpack_sequence
 
-LISTS_A_WRITE = 1000
+LISTS_AT_ONCE = 1000
 _ANYONE = Histories(Rows(np.zeros(2, np.int64), NO_INTS), np.zeros(1, np.int64))
 _REASON_NAMES = np.array(REASONS, object)
 
@@ -36,16 +36,14 @@ class ListWriter:
 
     def write_users(self, users: list[str], records: list[bytes], hurried: bool) -> None:
         """In a hurry it makes do with the neighbours it knows, and marks the users whose list can be better."""
-        for first in range(0, len(users), LISTS_A_WRITE):
-            some = slice(first, first + LISTS_A_WRITE)
-            while not self._write_users(users[some], records[some], hurried):
-                self._live.follow_model()
+        while not self._write_users(users, records, hurried):
+            self._live.follow_model()
 
     def write_pages(self, marks: dict[bytes, bytes]) -> None:
         """Write the trending list, and the marked pages' lists. A page that may not be shown has none."""
         fields = list(marks)
-        for first in range(0, max(len(fields), 1), LISTS_A_WRITE):
-            while not self._write_pages(fields[first : first + LISTS_A_WRITE], marks):
+        for first in range(0, max(len(fields), 1), LISTS_AT_ONCE):
+            while not self._write_pages(fields[first : first + LISTS_AT_ONCE], marks):
                 self._live.follow_model()
 
     def _write_users(self, users: list[str], records: list[bytes], hurried: bool) -> bool:

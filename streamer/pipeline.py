@@ -6,6 +6,8 @@
 """
 
 import threading
+import time
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +21,8 @@ from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import read_in_groups
 from pagetrail.store.site import open_for_writing
 from streamer.commits import Committer
-from streamer.lists import ListWriter
+from streamer.lists import LISTS_AT_ONCE, ListWriter
+from streamer.overlap import overlapped
 
 MARKS_A_ROUND = 50_000
 
@@ -34,12 +37,11 @@ class Pipeline:
         self.live = LiveRanker(store, settings)
         self._lists = ListWriter(store, self.live)
         self._tending = threading.Lock()
+        self.refresh_seconds = 0.0
 
     def add(self, hits: Hits, write_lists: bool) -> None:
         """During a backlog a user's list would be rewritten many times, so it is better left to `tend`."""
-        for committed in self._committer.add(hits):
-            if write_lists:
-                self._lists.write_users(committed.users, committed.records, hurried=True)
+        self._committer.add(hits, then=partial(self._lists.write_users, hurried=True) if write_lists else None)
 
     def tend(self, limit: int = MARKS_A_ROUND) -> int:
         """One round of what is not urgent: fresh signals, and the lists that wait. Returns how many it took on."""
@@ -48,11 +50,18 @@ class Pipeline:
             users = self._store.marked_users("dirty", limit)
             users += set(self._store.marked_users("stale", limit)).difference(users)
             pages = self._store.marked_pages(limit)
-            if self.live.refresh() or pages:
+            began = time.monotonic()
+            news = self.live.refresh()
+            self.refresh_seconds = time.monotonic() - began
+            if news or pages:
                 self._lists.write_pages(pages)
-            for some, records in read_in_groups(self._store, users):
-                self._lists.write_users(some, records, hurried=False)
+            groups = [users[first : first + LISTS_AT_ONCE] for first in range(0, len(users), LISTS_AT_ONCE)]
+            overlapped(self._write_waiting, groups)
             return len(users) + len(pages)
+
+    def _write_waiting(self, users: list[str]) -> None:
+        for some, records in read_in_groups(self._store, users):
+            self._lists.write_users(some, records, hurried=False)
 
     def fold(self) -> None:
         fold_overgrown(self._store)

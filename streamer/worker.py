@@ -23,7 +23,7 @@ BACKLOG_MESSAGES = 10_000
 _SHORTEST_CYCLE_SECONDS = 0.015
 _SECONDS_BEFORE_RETRY = 1
 _SECONDS_TO_STOP = 3
-_MARKS_A_BUSY_ROUND = 2000
+_FEW_MARKS = 2000
 
 
 class Worker(Service):
@@ -165,18 +165,20 @@ class Worker(Service):
             raise PagetrailError("The hits are committed and their lists are written, but the batch job failed.")
 
     async def _tend(self) -> None:
-        """Rests in proportion to the work it did, so that it takes a bounded share of the time from new hits."""
+        """Rests in proportion to what fresh signals cost, so that they take a bounded share of the time."""
         while not self.should_stop:
-            began, backlog, marks = time.monotonic(), not self._caught_up.is_set(), 0
+            backlog = not self._caught_up.is_set()
             with suppress(Unavailable):  # The other loop reports it, and recovers.
-                marks = await asyncio.to_thread(self._pipeline.tend, _MARKS_A_BUSY_ROUND if backlog else MARKS_A_ROUND)
+                await asyncio.to_thread(self._pipeline.tend, _FEW_MARKS if backlog else MARKS_A_ROUND)
                 waiting = await asyncio.to_thread(self._store.backlog)
-                if marks and not backlog and waiting.dirty_users > _MARKS_A_BUSY_ROUND:
+                if self._caught_up.is_set() and (
+                    backlog or waiting.dirty_users > _FEW_MARKS or sum(waiting) > MARKS_A_ROUND / 2
+                ):
                     continue
                 await asyncio.to_thread(self._pipeline.fold)
-            took = time.monotonic() - began
-            if self._caught_up.is_set():
-                await self.sleep(0 if backlog else min(max(0.25, 4 * took), 3))
-            else:
+            cost = self._pipeline.refresh_seconds
+            if backlog or not self._caught_up.is_set():
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._caught_up.wait(), max(1, 9 * took))
+                    await asyncio.wait_for(self._caught_up.wait(), max(30 * cost, 3))
+            else:
+                await self.sleep(min(max(5 * cost, 0.25), 5))

@@ -44,14 +44,17 @@ class Commit(NamedTuple):
     """Of the new records."""
     users: list[str]
     versions_read: list[bytes]
-    heads: list[tuple[str, bytes]]
+    heads: dict[str, bytes]
     """For the users who changed."""
     chunks: list[tuple[bytes, bytes]]
     """An empty chunk is deleted."""
     tails: dict[str, bytes]
     """Rows to append, by part of the ledger."""
-    page_hits: list[tuple[bytes, int, str]]
-    """A page's id, the change in its stored hits, and its text where they rise."""
+    pages: list[bytes]
+    page_hits: list[int]
+    """The change in each of those pages' stored hits."""
+    page_texts: list[str]
+    """Needed only where they rise."""
     marked_pages: list[bytes]
     days: list[int]
     newest_ms: int

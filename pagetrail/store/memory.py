@@ -1,5 +1,6 @@
-"""A site's state in this process, for one thread. base.py says what the methods of a store promise."""
+"""A site's state in this process, for one pipeline. base.py says what the methods of a store promise."""
 
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -26,6 +27,7 @@ class MemoryStore:
         self._marked_pages: dict[bytes, bytes] = {}
         self._leases: dict[str, str] = {}
         self._model = b""
+        self._committing = threading.Lock()
 
     def state(self) -> SiteState:
         return self._state
@@ -47,10 +49,14 @@ class MemoryStore:
         return self._heads.get(user, b"")[VERSION]
 
     def commit(self, commit: Commit) -> list[str]:
+        with self._committing:
+            return self._commit(commit)
+
+    def _commit(self, commit: Commit) -> list[str]:
         if losers := [user for user, read in zip(commit.users, commit.versions_read) if self._version(user) != read]:
             return losers
         self._heads.update(commit.heads)
-        self._marks["dirty"].update(user for user, _ in commit.heads)
+        self._marks["dirty"].update(commit.heads)
         for field, chunk in commit.chunks:
             if chunk:
                 self._chunks[field] = chunk
@@ -58,7 +64,7 @@ class MemoryStore:
                 del self._chunks[field]
         for part, rows in commit.tails.items():
             self._tails[part] += rows
-        for page, change, text in commit.page_hits:
+        for page, change, text in zip(commit.pages, commit.page_hits, commit.page_texts):
             self._page_hits[page] += change
             self._texts.setdefault(page, text)
         self._marked_pages |= dict.fromkeys(commit.marked_pages, commit.version)

@@ -1,6 +1,7 @@
 """Between users' records and timelines in columns."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +24,9 @@ _USERS_A_READ = 2000
 class Rewrite(NamedTuple):
     """For the users whose timeline changed."""
 
+    users: list[str]
     records: list[bytes]
-    heads: list[tuple[str, bytes]]
+    heads: list[bytes]
     chunks: list[tuple[bytes, bytes]]
 
 
@@ -54,21 +56,19 @@ def rewritten(users: Sequence[str], old: Sequence[bytes], after: Timelines, expi
     headers["version"], headers["first"], headers["chunks"] = np.void(version), first % POSITIONS, chunks
 
     packed, ends = hits.tobytes(), (after.starts * HIT_BYTES).tolist()
-    rewrite = Rewrite([], [], [])
-    for user, record, header, begin, end, has_chunks in zip(
-        users, old, headers.view(f"V{HEADER.size}").tolist(), ends, ends[1:], chunked.tolist()
-    ):
-        body = packed[begin:end]
-        if len(record) == HEADER.size + len(body) and record.endswith(body):
-            continue
-        head = header + body
-        rewrite.records.append(head)
-        if has_chunks:
-            (_, had), (head, has) = split(user, record), split(user, head)
-            rewrite.chunks.extend(has.items() - had.items())
-            rewrite.chunks.extend((field, b"") for field in had.keys() - has.keys())
-        rewrite.heads.append((user, head))
-    return rewrite
+    new = [
+        header + packed[begin:end]
+        for header, begin, end in zip(headers.view(f"V{HEADER.size}").tolist(), ends, ends[1:])
+    ]
+    heads, changed_chunks = new.copy(), list[tuple[bytes, bytes]]()
+    for row in np.flatnonzero(chunked).tolist():
+        (_, had), (heads[row], has) = split(users[row], old[row]), split(users[row], new[row])
+        changed_chunks += [(field, chunk) for field, chunk in has.items() if had.get(field) != chunk]
+        changed_chunks += [(field, b"") for field in had.keys() - has.keys()]
+    changed = [len(was) != len(now) or was[HEADER.size :] != now[HEADER.size :] for was, now in zip(old, new)]
+    return Rewrite(
+        list(compress(users, changed)), list(compress(new, changed)), list(compress(heads, changed)), changed_chunks
+    )
 
 
 def read_in_groups(store: Store, users: Sequence[str]) -> Iterator[tuple[list[str], list[bytes]]]:

@@ -1,7 +1,9 @@
 """A site's state in Redis. base.py says what the methods of a store promise."""
 
 import secrets
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgpack
@@ -16,7 +18,9 @@ from pagetrail.store.leases import HOLD, JOB, new_token
 from pagetrail.store.lists import USER_LIST_SECONDS
 
 _OLDEST_REDIS = 7
+# These keep a command to a few milliseconds, so that readers never wait long.
 _FIELDS_A_CALL = 2000
+_LISTS_A_SCRIPT = 334
 _MODEL_PIECE_BYTES = 2**20
 _REFUSALS = {
     b"lost": "Redis has lost recent writes.",
@@ -48,8 +52,8 @@ class Size(NamedTuple):
     pages: int
 
 
-def _in_calls(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (values[first : first + _FIELDS_A_CALL] for first in range(0, len(values), _FIELDS_A_CALL))
+def _in_calls(values: Sequence[Any], size: int = _FIELDS_A_CALL) -> Iterator[Sequence[Any]]:
+    return (values[first : first + size] for first in range(0, len(values), size))
 
 
 def _draw(some: Callable[[], dict[bytes, Any]], limit: int) -> dict[bytes, Any]:
@@ -64,11 +68,12 @@ def _draw(some: Callable[[], dict[bytes, Any]], limit: int) -> dict[bytes, Any]:
 
 
 class RedisStore:
-    """Any thread may use it, but only one at a time may commit or advance offsets."""
+    """Safe to share between threads."""
 
     def __init__(self, settings: Settings) -> None:
         self.redis = Connection(settings.redis_url)
         self.keys = Keys(settings.site)
+        self._linking = threading.Lock()
         self.start_chain()
 
     def close(self) -> None:
@@ -139,7 +144,8 @@ class RedisStore:
         touched = [keys.meta, self._chain, keys.lease + HOLD, keys.heads, keys.chunks, keys.marks["dirty"]]
         touched += [keys.page_hits, keys.texts, keys.marked_pages, keys.days]
         touched += [keys.tail + part for part in commit.tails]
-        losers = self._chained("commit", touched, **commit._asdict() | {"tails": list(commit.tails.values())})
+        arguments = commit._asdict() | {"heads": list(chain.from_iterable(commit.heads.items())), "tails": None}
+        losers = self._chained("commit", touched, *commit.tails.values(), **arguments)
         return [user.decode() for user in losers]
 
     def texts(self, ids: Sequence[bytes]) -> list[str]:
@@ -161,13 +167,14 @@ class RedisStore:
         self.redis.call("DEL", self._chain)
         self.start_chain()
 
-    def _chained(self, script: str, keys: list[str], **arguments: Any) -> list[bytes]:
+    def _chained(self, script: str, keys: list[str], *large: bytes, **arguments: Any) -> list[bytes]:
         link = new_token()
-        outcome, *details = self.redis.run(script, keys, last_link=self._link, next_link=link, **arguments)
+        with self._linking:
+            outcome, *details = self.redis.run(script, keys, *large, last_link=self._link, next_link=link, **arguments)
+            if outcome == b"done":
+                self._link = link
         if outcome in _REFUSALS:
             raise Unavailable(_REFUSALS[outcome])
-        if outcome == b"done":
-            self._link = link
         return list(details)
 
     def offsets(self) -> dict[str, int]:
@@ -208,10 +215,14 @@ class RedisStore:
     def write_user_lists(self, lists: Sequence[UserList], model: str) -> bool:
         keys = self.keys
         touched = [keys.meta, keys.heads, keys.sequences, keys.marks["dirty"], keys.marks["stale"]]
-        touched += [keys.user_list + each.user for each in lists]
-        return bool(
-            self.redis.run("write_user_lists", touched, lists=lists, model=model, seconds=str(USER_LIST_SECONDS))
-        )
+        for some in _in_calls(lists, _LISTS_A_SCRIPT):
+            columns = dict(zip(UserList._fields, zip(*some)))
+            public = [keys.user_list + user for user in columns["user"]]
+            if not self.redis.run(
+                "write_user_lists", touched + public, model=model, seconds=USER_LIST_SECONDS, **columns
+            ):
+                return False
+        return True
 
     def marked_pages(self, limit: int) -> dict[bytes, bytes]:
         def some() -> dict[bytes, bytes]:

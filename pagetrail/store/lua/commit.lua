@@ -13,25 +13,23 @@ for i, head in ipairs(call_all('HMGET', heads, args.users)) do
 end
 if #losers > 1 then return losers end
 
-local fields, changed = {}, {}
-for i, entry in ipairs(args.heads) do
-  changed[i], fields[2 * i - 1], fields[2 * i] = entry[1], entry[1], entry[2]
-end
-call_all('HSET', heads, fields)
+local changed = {}
+for i = 1, #args.heads / 2 do changed[i] = args.heads[2 * i - 1] end
+call_all('HSET', heads, args.heads)
 call_all('SADD', dirty, changed)
 for _, chunk in ipairs(args.chunks) do
   if chunk[2] == '' then redis.call('HDEL', chunks, chunk[1]) else redis.call('HSET', chunks, chunk[1], chunk[2]) end
 end
 
-for i, rows in ipairs(args.tails) do redis.call('APPEND', KEYS[10 + i], rows) end
+for i = 2, #ARGV do redis.call('APPEND', KEYS[9 + i], ARGV[i]) end
 
 -- The text of a page that lost its last hit goes when its list does, since the text names that list.
-for _, page in ipairs(args.page_hits) do
-  local hits = redis.call('HINCRBY', page_hits, page[1], page[2])
+for i, page in ipairs(args.pages) do
+  local hits = redis.call('HINCRBY', page_hits, page, args.page_hits[i])
   if hits == 0 then
-    redis.call('HDEL', page_hits, page[1])
-  elseif hits == page[2] then
-    redis.call('HSET', texts, page[1], page[3])
+    redis.call('HDEL', page_hits, page)
+  elseif hits == args.page_hits[i] then
+    redis.call('HSET', texts, page, args.page_texts[i])
   end
 end
 local marks = {}

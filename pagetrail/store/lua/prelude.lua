@@ -1,4 +1,5 @@
 -- Stands before every script. A script gets its arguments as one MessagePack map, which Redis unpacks in C.
+-- Large strings follow as arguments of their own, since Lua hashes every byte of each string that it makes.
 -- Nothing in Redis rolls back, so each script makes all its checks before its first write.
 local args = cmsgpack.unpack(ARGV[1])
 

@@ -2,22 +2,21 @@
 local meta, heads, sequences, dirty, stale = unpack(KEYS, 1, 5)
 
 if (redis.call('HGET', meta, 'model') or '') ~= args.model then return 0 end
-local users = {}
-for i, list in ipairs(args.lists) do users[i] = list[1] end
-local current, is_dirty = call_all('HMGET', heads, users), call_all('SMISMEMBER', dirty, users)
+local current, is_dirty = call_all('HMGET', heads, args.user), call_all('SMISMEMBER', dirty, args.user)
+local seconds = tostring(args.seconds)
 
 local written, again, fresh, with_sequence, without_sequence = {}, {}, {}, {}, {}
-for i, list in ipairs(args.lists) do
-  local user, version, body, sequence, still_stale = unpack(list)
-  if version_of(current[i]) == version then
+for i, user in ipairs(args.user) do
+  local body, sequence = args.body[i], args.sequence[i]
+  if version_of(current[i]) == args.version[i] then
     -- Only a hit starts a list's lifetime anew.
     if is_dirty[i] == 1 then
-      redis.call('SET', KEYS[5 + i], body, 'EX', args.seconds)
+      redis.call('SET', KEYS[5 + i], body, 'EX', seconds)
     else
       redis.call('SET', KEYS[5 + i], body, 'XX', 'KEEPTTL')
     end
     written[#written + 1] = user
-    table.insert(still_stale and again or fresh, user)
+    table.insert(args.stale[i] and again or fresh, user)
     if sequence == '' then
       without_sequence[#without_sequence + 1] = user
     else
