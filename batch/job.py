@@ -10,7 +10,7 @@ from batch.snapshot import Pages, Visits, read_pages, read_pairs, read_visits
 from pagetrail.core.arrays import Rows
 from pagetrail.core.model import Model, Terms
 from pagetrail.core.neighbours import Population, find_neighbours
-from pagetrail.errors import PagetrailError, Unavailable
+from pagetrail.errors import Unavailable
 from pagetrail.settings import Settings
 from pagetrail.store.base import Job, Store
 from pagetrail.store.leases import JOB, leased, new_token
@@ -26,8 +26,6 @@ def run_job(store: Store, settings: Settings, lease_token: str | None = None) ->
     """Waits for any other job to end first. If it fails, the old model goes on serving."""
     with leased(store, JOB, lease_token) as token:
         started, state = time.time(), store.state()
-        if not state.hits:
-            raise PagetrailError(f"The site {settings.site} has no hits yet. Run `pagetrail import` or a worker first.")
         settings = agreed(settings, state)
         pages = read_pages(store)
         clusters = _clusters(store, settings, pages)

@@ -70,8 +70,7 @@ def compare(hits, settings, only):
 
 
 def whole_file(path):
-    [(hits, _)] = read_file(str(path), Cleaner.for_storing(Settings()), rows_a_batch=10**9)
-    return hits
+    return next(read_file(str(path), Cleaner.for_storing(Settings()), rows_a_batch=10**9)).hits
 
 
 if __name__ == "__main__":

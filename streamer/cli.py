@@ -4,7 +4,8 @@ import os
 import signal
 import sys
 from importlib.metadata import version
-from typing import Annotated, Literal
+from io import TextIOWrapper
+from typing import Annotated, Literal, cast
 
 from cyclopts import App, Parameter
 
@@ -221,11 +222,14 @@ def rebuild(*, given: Given = None) -> None:
     settings = _settings(given)
     store = RedisStore(settings)
     recount.rebuild(store, settings)
-    output.say(f"Rebuilt the counts. The model has {trigger.describe(loading.load([], store, settings))}.")
+    output.say("Rebuilt the counts.")
+    if store.state().hits:
+        output.say(f"The model has {trigger.describe(loading.load([], store, settings))}.")
 
 
 def main() -> None:
     output.start_logging("streamer")
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     # So that leases are given up and private servers end.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:

@@ -12,7 +12,7 @@ from aiokafka.errors import IllegalStateError, KafkaError
 from pagetrail.client.kafka import PARTITIONS, ensure_topic, explained
 from pagetrail.core.hits import Hits
 from pagetrail.readers.columns import Cleaner
-from pagetrail.readers.documents import read_documents
+from pagetrail.readers.documents import parse_documents
 from pagetrail.settings import Settings
 from pagetrail.store.redis_store import Span
 from streamer.dead_letters import DeadLetter
@@ -115,6 +115,8 @@ def _decoded(records: list[ConsumerRecord], cleaner: Cleaner) -> tuple[Hits, lis
     # Whether the broker sets the time is a setting of the topic.
     if records and records[-1].timestamp_type == _LOG_APPEND_TIME:
         now_ms[:] = [record.timestamp if record.timestamp_type == _LOG_APPEND_TIME else now_ms[0] for record in records]
-    values = [record.value or b"" for record in records]
-    hits, rejects = read_documents(values, cleaner, now_ms, default_time=lambda row: records[row].timestamp)
+    raw = parse_documents([record.value or b"" for record in records])
+    if None in raw.time:
+        raw = raw._replace(time=[record.timestamp if at is None else at for record, at in zip(records, raw.time)])
+    hits, rejects = cleaner.clean(raw, now_ms)
     return hits, [DeadLetter(records[row], reason) for row, reason in rejects]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 from pagetrail.core.hits import Hits
@@ -33,14 +34,16 @@ class Files:
 
     def read(self, cleaner: Cleaner) -> Iterator[Hits]:
         for path in self.paths:
-            had = self.hits, self.rejected
+            had, fault = self.hits, None
             for hits, rejects in read_file(path, cleaner):
                 for line, reason in rejects[: max(_REJECTS_NAMED - self.rejected, 0)]:
                     say(f"{path}:{line}: skipped, {reason}")
                 self.hits, self.rejected = self.hits + len(hits), self.rejected + len(rejects)
-                yield hits
-            if self.hits == had[0] and self.rejected > had[1]:
-                raise PagetrailError(f"No line of {path} is a hit. On line {rejects[0].row}, {rejects[0].reason}.")
+                fault = fault or next(iter(rejects), None)
+                if len(hits):
+                    yield hits
+            if fault and self.hits == had:
+                raise PagetrailError(f"No line of {path} is a hit. On line {fault.row}, {fault.reason}.")
 
     def __str__(self) -> str:
         named = f", of which the first {_REJECTS_NAMED} are named above" if self.rejected > _REJECTS_NAMED else ""
@@ -73,9 +76,14 @@ def load(batches: Iterable[Hits], store: Store, settings: Settings) -> Job:
     from batch.job import run_job
     from streamer.pipeline import Pipeline
 
+    # The site's settings are not recorded until there is something to count with them.
+    batches = iter(batches)
+    first = list(islice(batches, 1))
+    if not first and not store.state().hits:
+        raise PagetrailError(f"The site {settings.site} has no hits. Import some, or publish them and run a worker.")
     pipeline, unfolded = Pipeline(store, settings), 0
     try:
-        for hits in _with_progress("Cutting sessions and counting", batches):
+        for hits in _with_progress("Cutting sessions and counting", chain(first, batches)):
             pipeline.add(hits, write_lists=False)
             unfolded += len(hits)
             if unfolded >= _HITS_BETWEEN_FOLDS:

@@ -60,10 +60,13 @@ def clean_status(value: object) -> int:
     """The class of an HTTP status: FINE, NOT_FOUND or FAILED."""
     if value is None or value in ("", "-"):
         return FINE
-    digits = str(value).strip().removesuffix(".0")
-    if not (len(digits) == 3 and digits.isascii() and digits.isdigit() and "100" <= digits <= "599"):
+    try:
+        status = float(str(value))
+    except ValueError:
+        status = 0
+    if not 100 <= status <= 599:
         raise BadHit(f"status {reprlib.repr(value)} is not an HTTP status from 100 to 599")
-    return FINE if digits < "400" else NOT_FOUND if digits in ("404", "410") else FAILED
+    return FINE if status < 400 else NOT_FOUND if status in (404, 410) else FAILED
 
 
 def unix_time(value: object, zone: tzinfo) -> float:

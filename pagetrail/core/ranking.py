@@ -16,9 +16,9 @@ from pagetrail.core.signals import NextSteps, Trending
 REASONS: tuple[Method, ...] = ("rules", "neighbours", "next-step", "trending", "popular")
 RULES, NEIGHBOURS, NEXT_STEP, TRENDING, POPULAR = range(len(REASONS))
 # Popularity has just enough weight to fill a list when nothing else has a say.
-BLEND = np.array([0.25, 0.03, 1.0, 1.0, 0.001])
-# In the blend, rules see only this many of the latest pages: older ones say little about the next.
-RULE_WINDOW = 3
+BLEND = np.array([0.25, 0.015, 1.0, 1.5, 0.001])
+# In the blend, rules see only this many of the latest pages, so that a long session costs no more to rank.
+RULE_WINDOW = 6
 
 
 class Public(NamedTuple):

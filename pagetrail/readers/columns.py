@@ -16,6 +16,7 @@ from pagetrail.core.hits import Hits
 from pagetrail.errors import BadHit
 from pagetrail.settings import Settings
 
+FIELDS = ("user", "page", "time", "status")
 Clean = TypeVar("Clean")
 # True equals 1 and so does 1.0, so only these types may be told apart by a dict.
 _DISTINCT_TYPES = {str, int, type(None)}
@@ -26,6 +27,8 @@ class Columns(NamedTuple):
     page: Sequence[Any]
     time: Sequence[Any]
     status: Sequence[Any]
+    unreadable: dict[int, str]
+    """Rows that could not even be split into fields, each with the reason."""
 
 
 class Reject(NamedTuple):
@@ -55,6 +58,7 @@ class Cleaner:
             time = fields.in_milliseconds(self._unix_times(raw.time))
         good = (user >= 0) & (page >= 0) & (status >= 0)
         good &= (time >= fields.EARLIEST_MS) & (time <= now_ms + fields.MAX_AHEAD_MS)
+        good[list(raw.unreadable)] = False
         time = np.rint(np.where(good, time, 0)).astype(np.int64)
         hits = Hits(users, pages, user, page, time, np.array([*classes, -1])[status])
         if good.all():
@@ -76,6 +80,8 @@ class Cleaner:
         return np.fromiter(map(unix_time, column), float, len(column))
 
     def _fault(self, raw: Columns, row: int, now_ms: int) -> str:
+        if row in raw.unreadable:
+            return raw.unreadable[row]
         try:
             fields.clean_user(raw.user[row])
             self.clean_page(raw.page[row])

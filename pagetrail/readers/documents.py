@@ -1,36 +1,29 @@
 """Hits as JSON objects, one to a Kafka message or to a line."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
 import orjson
 
-from pagetrail.core.arrays import Ints
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
-from pagetrail.core.hits import Hits
-from pagetrail.readers.columns import Cleaner, Columns, Reject
+from pagetrail.readers.columns import FIELDS, Columns
 
 # Few enough to stay in the processor's cache, and for a broken one to send few others the slow way.
 _PARSED_AT_ONCE = 1000
 
 
-def read_documents(
-    documents: Sequence[bytes], cleaner: Cleaner, now_ms: Ints, default_time: Callable[[int], int] | None = None
-) -> tuple[Hits, list[Reject]]:
-    columns: list[list[Any]] = [[] for _ in Columns._fields]
+def parse_documents(documents: Sequence[bytes]) -> Columns:
+    columns: list[list[Any]] = [[] for _ in FIELDS]
     unreadable: dict[int, str] = {}
     for first in range(0, len(documents), _PARSED_AT_ONCE):
         objects, reasons = _parse(documents[first : first + _PARSED_AT_ONCE])
         unreadable |= {first + row: reason for row, reason in reasons.items()}
-        for column, field in zip(columns, Columns._fields):
+        for column, field in zip(columns, FIELDS):
             column += map(dict.get, objects, repeat(field))
     user, page, time, status = columns
-    if default_time and None in time:
-        time = [default_time(row) if given is None else given for row, given in enumerate(time)]
-    hits, rejects = cleaner.clean(Columns(user, page, time, status), now_ms)
-    return hits, [Reject(row, unreadable.get(row, reason)) for row, reason in rejects]
+    return Columns(user, page, time, status, unreadable)
 
 
 def _parse(documents: Sequence[bytes]) -> tuple[list[dict[str, Any]], dict[int, str]]:
