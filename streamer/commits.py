@@ -85,7 +85,7 @@ class Committer:
                 some = Timelines(starts - done, *(column[done : starts[-1]] for column in new[1:]))
                 if committed := self._commit(hits.users[begin : begin + len(records)], records, some, texts):
                     done, size = starts[-1], min(2 * size, HITS_A_COMMIT)
-                    if then:
+                    if then and committed.users:
                         then(committed.users, committed.records)
                 else:
                     # Any split of the hits gives the same state, and a smaller commit is likelier to win and to fit.

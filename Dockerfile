@@ -1,0 +1,14 @@
+FROM python:3.12-slim
+
+COPY . /source
+RUN pip install --no-cache-dir --constraint /source/constraints.txt /source \
+    && useradd --create-home --uid 10001 pagetrail
+USER 10001
+WORKDIR /home/pagetrail
+
+# The demo compiles every kernel into this folder, so that a new container need not.
+ENV NUMBA_CACHE_DIR=/home/pagetrail/kernels
+RUN pagetrail demo > /dev/null
+
+ENTRYPOINT ["pagetrail"]
+CMD ["worker"]

@@ -1,0 +1,60 @@
+from random import Random
+
+import pytest
+
+from batch.recount import rebuild, verify
+from pagetrail import PagetrailError, Unavailable
+from pagetrail.core.hits import page_ids
+from pagetrail.store.ledger import TABLES
+from streamer.pipeline import Pipeline
+from tests.sites import assert_exact, awkward_hits, columns, visits
+
+
+@pytest.fixture
+def hits(store, settings):
+    hits = awkward_hits(Random(0))
+    Pipeline(store, settings).add(columns(hits), False)
+    assert verify(store, settings).problems == []
+    return hits
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_verify_finds_a_wrong_table_and_rebuild_mends_it(store, settings, hits, table):
+    store.redis.call("DEL", *store.redis.call("KEYS", f"{store.keys.tail}{table}:*")[:1])
+    [problem] = verify(store, settings).problems
+    assert problem.startswith(table)
+    rebuild(store, settings)
+    assert verify(store, settings).problems == []
+    assert_exact(store, hits)
+
+
+def test_verify_finds_lost_timelines_texts_and_page_hits(store, settings, hits):
+    store.redis.call("HDEL", store.keys.texts, page_ids([hits[0].page]).tobytes())
+    assert verify(store, settings).problems == ["texts of pages: 1 missing."]
+    store.redis.call("HDEL", store.keys.heads, "u0")
+    assert {problem.partition(":")[0] for problem in verify(store, settings).problems} >= {
+        "hits",
+        "hits of pages",
+        "pairs",
+    }
+
+
+def test_other_counting_settings_need_a_rebuild(store, settings, hits):
+    old, changed = Pipeline(store, settings), settings.model_copy(update={"gap_minutes": 5, "debounce_seconds": 0})
+    with pytest.raises(PagetrailError, match="pagetrail rebuild"):
+        Pipeline(store, changed)
+    rebuild(store, changed)
+    assert_exact(store, hits, changed)
+
+    more = visits("late", "/a", "/b")
+    with pytest.raises(Unavailable, match="settings have changed"):
+        old.add(columns(more), False)
+    Pipeline(store, settings).add(columns(more), False)
+    assert_exact(store, hits + more, changed)
+
+
+def test_nothing_is_committed_after_a_rebuild_that_died(store, settings, hits):
+    store.begin_rebuild()
+    with pytest.raises(Unavailable, match="did not finish"):
+        Pipeline(store, settings).add(columns(visits("late", "/a")), False)
+    assert verify(store, settings).problems == ["A rebuild did not finish."]

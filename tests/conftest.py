@@ -1,0 +1,102 @@
+"""Real servers for the whole run, and a site of its own for each test."""
+
+import os
+import subprocess
+import sys
+import uuid
+
+import pytest
+
+from pagetrail.settings import Settings
+from pagetrail.store.memory import MemoryStore
+from pagetrail.store.redis_store import RedisStore
+from scripts.servers import free_port, private_kafka
+from streamer.private_redis import private_redis
+
+pytest.register_assert_rewrite("tests.sites")
+
+
+@pytest.fixture(autouse=True)
+def no_outside_settings(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith("PAGETRAIL_"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def redis_url():
+    with private_redis(free_port()) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def brokers():
+    with private_kafka(free_port()) as address:
+        yield address
+
+
+@pytest.fixture
+def settings(redis_url, monkeypatch):
+    """Commands and clients find the same site through the environment."""
+    given = {"redis_url": redis_url, "site": f"site-{uuid.uuid4().hex[:8]}"}
+    for name, value in given.items():
+        monkeypatch.setenv(f"PAGETRAIL_{name.upper()}", value)
+    return Settings(**given)
+
+
+@pytest.fixture
+def store(settings):
+    store = RedisStore(settings)
+    yield store
+    store.close()
+
+
+@pytest.fixture(params=["memory", "redis"])
+def any_store(request):
+    return MemoryStore() if request.param == "memory" else request.getfixturevalue("store")
+
+
+@pytest.fixture
+def topic(brokers, settings, monkeypatch):
+    from tests.kafka import Topic
+
+    monkeypatch.setenv("PAGETRAIL_KAFKA_BROKERS", brokers)
+    monkeypatch.setenv("PAGETRAIL_TOPIC", settings.site)
+    return Topic(brokers, settings.site)
+
+
+@pytest.fixture
+def pagetrail():
+    """Runs a command to its end."""
+
+    def run(*arguments, status=0, **options):
+        command = [sys.executable, "-m", "streamer", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=150, **options)
+        assert result.returncode == status, result.stderr
+        assert "Traceback" not in result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a command that goes on running. Its `said()` is its log so far."""
+    processes = []
+
+    def start(*arguments):
+        log = tmp_path / f"log-{len(processes)}"
+        with log.open("w") as out:
+            process = subprocess.Popen([sys.executable, "-m", "streamer", *map(str, arguments)], stderr=out)
+        process.said = log.read_text
+        processes.append(process)
+        return process
+
+    yield start
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        process.wait(20)
+        print(process.said())
+    assert not any("Traceback" in process.said() for process in processes)

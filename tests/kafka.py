@@ -1,0 +1,52 @@
+"""A topic as other programs than Pagetrail see it."""
+
+import asyncio
+from dataclasses import dataclass
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+from pagetrail.client.kafka import PARTITIONS, admin_client, ensure_topic
+from pagetrail.settings import Settings
+
+
+@dataclass
+class Topic:
+    brokers: str
+    name: str
+
+    def produce(self, values, partition=None, timestamp_ms=None, abort=False, **options):
+        """Without keys, so that each message goes to a partition at random."""
+
+        async def produce():
+            await ensure_topic(Settings(kafka_brokers=self.brokers), self.name, PARTITIONS)
+            async with AIOKafkaProducer(bootstrap_servers=self.brokers, acks="all", linger_ms=5, **options) as producer:
+                if "transactional_id" in options:
+                    await producer.begin_transaction()
+                sent = [
+                    await producer.send(self.name, value, b"" if value is None else None, partition, timestamp_ms)
+                    for value in values
+                ]
+                await asyncio.gather(*sent)
+                if "transactional_id" in options:
+                    await (producer.abort_transaction() if abort else producer.commit_transaction())
+
+        asyncio.run(produce())
+
+    def records(self, suffix=""):
+        async def read():
+            async with AIOKafkaConsumer(
+                self.name + suffix, bootstrap_servers=self.brokers, auto_offset_reset="earliest", fetch_max_wait_ms=20
+            ) as consumer:
+                total = sum((await consumer.end_offsets(list(consumer.assignment()))).values())
+                return [await consumer.getone() for _ in range(total)]
+
+        return asyncio.run(read())
+
+    def committed(self, group):
+        async def read():
+            async with admin_client(Settings(kafka_brokers=self.brokers)) as admin:
+                partitions = [TopicPartition(self.name, each) for each in range(PARTITIONS)]
+                offsets = await admin.list_consumer_group_offsets(group, partitions=partitions)
+                return sum(max(each.offset, 0) for each in offsets.values())
+
+        return asyncio.run(read())

@@ -1,0 +1,59 @@
+import struct
+
+import pytest
+
+from pagetrail import PagetrailError
+from pagetrail.core.hits import page_ids
+from pagetrail.settings import Settings
+from pagetrail.store.records import unpack
+from streamer import commits
+from streamer.pipeline import Pipeline
+from tests.sites import START_MS, assert_exact, columns, visits
+from tests.slow import Hit
+
+
+def test_format_1_byte_for_byte(store, settings):
+    """Stored state must open in every later release, so a change here needs a new format and a migration."""
+    Pipeline(store, settings).add(columns([Hit("ann", "/a", START_MS), Hit("ann", "/b", START_MS + 5, 404)]), False)
+    a, b = bytes.fromhex("ac7a9193037c4a10"), bytes.fromhex("f5e29207b3d5cb09")
+    shard = f"{settings.site}:{{0}}:"
+    head = store.redis.call("HGET", shard + "heads", "ann")
+    stamps = [(START_MS << 2).to_bytes(6, "little"), ((START_MS + 5) << 2 | 1).to_bytes(6, "little")]
+    assert head[:2] + head[10:] == b"\x01\x00" + bytes(6) + stamps[0] + a + stamps[1] + b
+    assert store.redis.call("HGETALL", shard + "texts") == {a: b"/a", b: b"/b"}
+    assert store.redis.call("GET", f"{shard}tail:views:{a[6] % 16}") == a + struct.pack("<ii", START_MS // 600_000, 1)
+    assert store.redis.call("ZRANGE", shard + "days", 0, -1) == [b"20089"]
+    assert store.redis.call("HMGET", shard + "meta", "format", "shards") == [b"1", b"1"]
+    assert page_ids(["/a"]).tobytes() == a
+
+
+def test_a_later_format_is_refused(store):
+    with pytest.raises(PagetrailError, match="later version"):
+        unpack([b"\x02" + bytes(15)])
+    store.redis.call("HSET", store.keys.meta, "format", 2)
+    with pytest.raises(PagetrailError, match="format 2"):
+        store.state()
+
+
+@pytest.mark.parametrize("length", [5000, 10_000])
+def test_one_more_hit_writes_little_however_long_the_timeline(store, settings, monkeypatch, length):
+    hits, pipeline, sent = (
+        visits("bot", *(f"/{step % 300}" for step in range(length + 70))),
+        Pipeline(store, settings),
+        [],
+    )
+    pipeline.add(columns(hits[:length]), False)
+    monkeypatch.setattr(store, "commit", lambda commit, real=store.commit: sent.append(commit) or real(commit))
+    for hit in hits[length:]:
+        pipeline.add(columns([hit]), False)
+    assert max(len(each.heads["bot"]) + sum(len(chunk) for _, chunk in each.chunks) for each in sent) < 2000
+    assert_exact(store, hits)
+
+
+def test_positions_wrap_around(any_store, monkeypatch):
+    monkeypatch.setattr(commits, "MAX_USER_HITS", 150)
+    monkeypatch.setattr("pagetrail.store.records._NEW_USER", struct.pack("<BB8sIH", 1, 0, b"", 2**32 - 100, 0))
+    hits = visits("bot", *(f"/{step % 9}" for step in range(400)))
+    for first in range(0, 400, 40):
+        Pipeline(any_store, Settings()).add(columns(hits[first : first + 40]), False)
+        assert_exact(any_store, hits[: first + 40], most=150)

@@ -1,0 +1,86 @@
+"""The guards that keep state exact when Redis loses writes, or another process was quicker."""
+
+import pytest
+
+from pagetrail import PagetrailError, Unavailable
+from pagetrail.settings import Settings
+from pagetrail.store.base import UserList
+from pagetrail.store.layout import VERSION
+from pagetrail.store.leases import HOLD, JOB, leased
+from pagetrail.store.redis_store import RedisStore, Span
+from streamer.pipeline import Pipeline
+from streamer.private_redis import private_redis
+from tests.sites import assert_exact, columns, visits
+
+
+def test_offsets_do_not_pass_a_commit_that_redis_lost(store, settings):
+    pipeline = Pipeline(store, settings)
+    pipeline.add(columns(visits("a", "/x")), False)
+    store.advance_offsets([Span("t:0", 0, 1)])
+    keys = store.redis.call("KEYS", f"{settings.site}:*")
+    snapshot = {key: store.redis.call("DUMP", key) for key in keys}
+    pipeline.add(columns(visits("b", "/x")), False)
+    for key, value in snapshot.items():
+        store.redis.call("RESTORE", key, 0, value, "REPLACE")
+
+    with pytest.raises(Unavailable, match="lost"):
+        store.advance_offsets([Span("t:0", 1, 2)])
+    with pytest.raises(Unavailable, match="lost"):
+        pipeline.add(columns(visits("c", "/x")), False)
+    assert store.offsets() == {"t:0": 1}
+
+
+def test_offsets_do_not_jump_a_gap(store):
+    store.advance_offsets([Span("t:0", 0, 5)])
+    with pytest.raises(Unavailable, match="behind"):
+        store.advance_offsets([Span("t:1", 0, 3), Span("t:0", 6, 9)])
+    assert store.offsets() == {"t:0": 5}
+
+
+def test_a_list_from_an_old_record_or_model_is_not_written(store, settings):
+    pipeline = Pipeline(store, settings)
+    pipeline.add(columns(visits("a", "/x")), False)
+    old = store.read_records(["a"])[0][VERSION]
+    pipeline.add(columns(visits("a", "/x", "/y")), False)
+    new = store.read_records(["a"])[0][VERSION]
+
+    assert store.write_user_lists([UserList("a", old, b"old", b"", False)], model="")
+    assert not store.write_user_lists([UserList("a", new, b"old", b"", False)], model="another")
+    assert (store.read_list("a"), store.marked_users("dirty", 9)) == (None, ["a"])
+    assert store.write_user_lists([UserList("a", new, b"new", b"", False)], model="")
+    assert (store.read_list("a"), store.marked_users("dirty", 9)) == (b"new", [])
+
+
+def test_a_job_that_lost_its_lease_cannot_switch_the_model(any_store):
+    assert any_store.lease(JOB, "first", 60)
+    assert not any_store.lease(JOB, "second", 60)
+    assert not any_store.publish_model("aa", b"model", "second")
+    assert any_store.state().model == ""
+    blob = bytes(range(256)) * 10_000
+    assert any_store.publish_model("bb", blob, "first")
+    assert any_store.read_model(any_store.state().model) == blob
+
+
+def test_a_hold_stops_commits_until_it_ends(store, settings):
+    pipeline, hits = Pipeline(store, settings), visits("a", "/x")
+    with leased(store, HOLD), pytest.raises(Unavailable, match="held off"):
+        pipeline.add(columns(hits), False)
+    pipeline.add(columns(hits), False)
+    assert_exact(store, hits)
+
+
+def test_a_full_redis_takes_nothing_of_a_commit_and_an_evicting_one_is_refused():
+    with private_redis() as url:
+        settings = Settings(redis_url=url)
+        store, first, second = RedisStore(settings), visits("a", "/x", "/y"), visits("b", "/x", "/z")
+        pipeline = Pipeline(store, settings)
+        pipeline.add(columns(first), False)
+        store.redis.call("CONFIG", "SET", "maxmemory", 1)
+        with pytest.raises(Unavailable, match="maxmemory"):
+            pipeline.add(columns(second), False)
+        assert_exact(store, first)
+
+        store.check_server()
+        store.redis.call("CONFIG", "SET", "maxmemory", 0, "maxmemory-policy", "allkeys-lru")
+        with pytest.raises(PagetrailError, match="noeviction"):
+            store.check_server()

@@ -1,0 +1,30 @@
+import pytest
+
+from pagetrail.store.base import Job, SiteState
+from pagetrail.store.leases import JOB
+from streamer.pipeline import Pipeline
+from streamer.trigger import Trigger, is_due
+from tests.sites import columns, site_hits, wait_for
+
+
+@pytest.mark.parametrize(
+    ("hits", "minutes_later", "interval", "due"),
+    [(100, 99, 15, False), (101, 14, 15, False), (101, 15, 15, True), (200, 0, 15, True), (900, 99, 0, False)],
+)
+def test_a_job_is_due_with_new_hits_after_the_interval_or_once_they_have_doubled(hits, minutes_later, interval, due):
+    state = SiteState(hits_added=hits, job=Job(started=1000, hits_added=100))
+    assert is_due(state, interval, now=1000 + 60 * minutes_later) == due
+
+
+def test_of_two_workers_one_runs_the_job_and_frees_the_lease_if_it_stops(store, settings):
+    Pipeline(store, settings).add(columns(site_hits(3000)), False)
+    one, other = Trigger(store, settings), Trigger(store, settings)
+    assert one.poll() and other.poll()
+    other.stop()
+    assert store.is_leased(JOB)
+    one.stop()
+    assert not store.is_leased(JOB)
+
+    third = Trigger(store, settings)
+    wait_for(lambda: not third.poll())
+    assert store.state().model and not third.failed
