@@ -9,7 +9,6 @@ from batch.snapshot import read_pages, read_pairs
 from pagetrail.core.arrays import IdIndex, Ints, Rows
 from pagetrail.core.fields import STATUS_OF_CLASS
 from pagetrail.core.model import Model, cluster_of
-from pagetrail.core.ranking import single_pages
 from pagetrail.core.sessions import Pauses, sessionize
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
@@ -118,7 +117,7 @@ def _related(store: Store, settings: Settings) -> Iterator[Row]:
     ranker = LiveRanker(store, settings).ranker
     for first in range(0, len(ranker.public.ids), _ROWS_AT_ONCE):
         some = slice(first, first + _ROWS_AT_ONCE)
-        ranked = ranker.rank(single_pages(ranker.public.ids[some]), None, settings.list_length)
+        ranked = ranker.related(ranker.public.ids[some], settings.list_length)
         for page, related, length in zip(ranker.public.texts[some], ranker.texts[ranked.page].tolist(), ranked.length):
             yield page, related[:length]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from batch.clusters import cluster_pages
 from batch.rules import as_tree, mine_rules
-from batch.snapshot import Pages, Visits, read_pages, read_pairs, read_visits
+from batch.snapshot import Pages, Usage, read_pages, read_pairs, read_usage
 from pagetrail.core.arrays import Rows
 from pagetrail.core.model import Model, Terms
 from pagetrail.core.neighbours import Population, find_neighbours
@@ -29,13 +29,13 @@ def run_job(store: Store, settings: Settings, lease_token: str | None = None) ->
         settings = agreed(settings, state)
         pages = read_pages(store)
         clusters = _clusters(store, settings, pages)
-        visits = read_visits(store, settings, pages, clusters)
-        model = _learn(settings, pages, clusters, visits)
+        usage = read_usage(store, settings, pages, clusters)
+        model = _learn(settings, pages, clusters, usage)
         if not store.publish_model(model.id, pack_model(model), token):
             raise Unavailable("The batch job lost its lease, so its model was not published.")
 
-        recent = np.argsort(-visits.last_time)[:RECENT_USERS]
-        store.mark_stale([visits.users[user] for user in recent.tolist()])
+        recent = np.argsort(-usage.last_time)[:RECENT_USERS]
+        store.mark_stale([usage.users[user] for user in recent.tolist()])
         store.mark_pages(id_fields(pages.numbers.ids[pages.sessions >= settings.min_visitors]))
         # Recorded last, so that a job that dies before its marks are made is due again.
         with_neighbours = int(np.count_nonzero(model.neighbours.member[:, 0] >= 0))
@@ -56,18 +56,18 @@ def _clusters(store: Store, settings: Settings, pages: Pages) -> Rows:
     return Rows(clusters.starts, clusters.values[np.lexsort((-pages.sessions[clusters.values], clusters.owners))])
 
 
-def _learn(settings: Settings, pages: Pages, clusters: Rows, visits: Visits) -> Model:
+def _learn(settings: Settings, pages: Pages, clusters: Rows, usage: Usage) -> Model:
     # Score(c) is the share of users with a sequence who never visited c.
-    visitors = np.bincount(visits.sequences.values, minlength=clusters.height)
-    scores = 1 - visitors / max(int(np.count_nonzero(visits.sequences.lengths)), 1)
-    members = np.flatnonzero(visits.sequences.lengths >= settings.min_clusters)
-    sequences = visits.sequences.take(members)
+    visitors = np.bincount(usage.sequences.values, minlength=clusters.height)
+    scores = 1 - visitors / max(int(np.count_nonzero(usage.sequences.lengths)), 1)
+    members = np.flatnonzero(usage.sequences.lengths >= settings.min_clusters)
+    sequences = usage.sequences.take(members)
     population = Population(sequences, sequences.transposed(clusters.height), scores)
     neighbours = find_neighbours(
         population, sequences, np.arange(len(members)), settings.max_neighbours, settings.min_similarity
     )
 
-    mined = mine_rules(visits.baskets, settings)
+    mined = mine_rules(usage.baskets, settings)
     used = np.unique(np.concatenate([clusters.values, mined.consequent, mined.antecedent[mined.antecedent >= 0]]))
     number = np.full(len(pages.texts) + 1, -1)
     number[used] = np.arange(len(used))
@@ -77,10 +77,10 @@ def _learn(settings: Settings, pages: Pages, clusters: Rows, visits: Visits) -> 
         pages=pages.numbers.ids[used],
         clusters=clusters.through(number),
         cluster_scores=scores,
-        members=[visits.users[member] for member in members.tolist()],
+        members=[usage.users[member] for member in members.tolist()],
         sequences=sequences,
         neighbours=neighbours,
         rules=as_tree(mined._replace(antecedent=number[mined.antecedent], consequent=number[mined.consequent])),
-        baskets=visits.baskets.height,
-        page_baskets=np.bincount(visits.baskets.values, minlength=len(pages.texts))[used],
+        baskets=usage.baskets.height,
+        page_baskets=np.bincount(usage.baskets.values, minlength=len(pages.texts))[used],
     )

@@ -39,7 +39,7 @@ class Baskets(NamedTuple):
     last_time: Ints
 
 
-class Visits(NamedTuple):
+class Usage(NamedTuple):
     users: list[str]
     """In order of text."""
     last_time: Ints
@@ -64,7 +64,7 @@ def read_pairs(store: Store, pages: Pages, min_pair_sessions: int) -> Iterator[P
         yield Pairs(a, b, together, similarity(together, pages.sessions[a], pages.sessions[b], min_pair_sessions))
 
 
-def read_visits(store: Store, settings: Settings, pages: Pages, clusters: Rows, max_hits: int = MAX_HITS) -> Visits:
+def read_usage(store: Store, settings: Settings, pages: Pages, clusters: Rows, max_hits: int = MAX_HITS) -> Usage:
     """Every user's sequence of clusters, and the newest baskets that hold at most `max_hits` hits."""
     page_cluster = cluster_of(clusters, len(pages.texts))
     everyone, last_times, sequences, baskets = [], [NO_INTS], [], []
@@ -87,7 +87,7 @@ def read_visits(store: Store, settings: Settings, pages: Pages, clusters: Rows, 
         held += len(sessions.page)
         if held > 1.5 * max_hits:
             baskets, held = [_newest(baskets, max_hits)], max_hits
-    return Visits(everyone, np.concatenate(last_times), stacked(sequences), _newest(baskets, max_hits).pages)
+    return Usage(everyone, np.concatenate(last_times), stacked(sequences), _newest(baskets, max_hits).pages)
 
 
 def _newest(parts: list[Baskets], max_hits: int) -> Baskets:

@@ -1,13 +1,14 @@
 """Pagetrail and its peers, one after another on the same topic, on servers of the benchmark's own."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import cyclopts
 import numpy as np
 
 from benchmarks.drain import PEERS, drain_with_pagetrail, drain_with_peer
 from benchmarks.freshness import delays_ms
+from benchmarks.timelines import microseconds_a_hit
 from pagetrail.readers.columns import Cleaner
 from pagetrail.readers.files import read_file
 from pagetrail.settings import Settings
@@ -17,7 +18,7 @@ from streamer.output import say
 from streamer.private_redis import private_redis
 from streamer.synthetic import synthetic_hits
 
-Part = Literal["drain", "peers", "freshness"]
+Part = Literal["drain", "peers", "freshness", "timelines"]
 STEADY_SECONDS = 30
 
 
@@ -25,7 +26,7 @@ def main(
     data: Path | None = None,
     *,
     file: tuple[str, ...] = ("oulad-fff.csv.gz",),
-    only: tuple[Part, ...] = ("drain", "peers", "freshness"),
+    only: tuple[Part, ...] = get_args(Part),
     synthetic: bool = True,
     rate: int = 10_000,
 ):
@@ -40,6 +41,11 @@ def main(
     sites = {name: lambda name=name: whole_file(data / name) for name in file} if data else {}
     sites |= {"synthetic news site": synthetic_hits} if synthetic else {}
     with private_redis(free_port()) as redis, private_kafka(free_port()) as kafka:
+        if "timelines" in only:
+            print("Microseconds a hit, with 1 and with 100 hits of each user in a batch")
+            for length in 10, 100, 1000, 10_000:
+                one, hundred = (microseconds_a_hit(Settings(redis_url=redis), length, each) for each in (1, 100))
+                print(f"  From {length:>6,} stored hits a user{one:>8.0f}{hundred:>8.1f}", flush=True)
         for number, (name, read) in enumerate(sites.items()):
             say(f"Preparing {name}.")
             hits, settings = read(), Settings(redis_url=redis, kafka_brokers=kafka, topic=f"hits-{number}")

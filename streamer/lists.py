@@ -8,7 +8,7 @@ import numpy as np
 
 from pagetrail.core.arrays import NO_INTS, Ints, Rows
 from pagetrail.core.model import Model
-from pagetrail.core.ranking import REASONS, Histories, Ranked, Ranker, histories_of, single_pages
+from pagetrail.core.ranking import REASONS, Histories, Ranked, Ranker, histories_of
 from pagetrail.core.sessions import Pauses, sessionize
 from pagetrail.store.base import PageList, Store, UserList
 from pagetrail.store.layout import VERSION
@@ -48,9 +48,9 @@ class ListWriter:
 
     def _write_users(self, users: list[str], records: list[bytes], hurried: bool) -> bool:
         ranker, settings, timelines = self._live.ranker, self._live.settings, unpack(records)
-        histories = histories_of(sessionize(timelines, Pauses.of(settings)))
-        neighbours = self._neighbourhoods(ranker.model, users, ranker.sequences(histories), search=not hurried)
-        ranked = ranker.rank(histories, neighbours.members, settings.list_length)
+        visits = ranker.visits(histories_of(sessionize(timelines, Pauses.of(settings))))
+        neighbours = self._neighbourhoods(ranker.model, users, visits.sequences, search=not hurried)
+        ranked = ranker.rank(visits, neighbours.members, settings.list_length)
         # A short list may only be short because the signals are a moment behind.
         stale = (ranked.length < settings.list_length) & hurried | np.array(neighbours.outdated)
         bodies = _encoded(ranker, ranked, (timelines.last_time / 1000).tolist())
@@ -61,12 +61,12 @@ class ListWriter:
     def _write_pages(self, fields: list[bytes], marks: dict[bytes, bytes]) -> bool:
         ranker, n, ids = self._live.ranker, self._live.settings.list_length, field_ids(fields)
         shown = ranker.shows(ids)
-        bodies = _encoded(ranker, ranker.rank(single_pages(ids[shown]), None, n))
+        bodies = _encoded(ranker, ranker.related(ids[shown], n))
         lists = [
             PageList(field, marks[field], text, next(bodies) if has_list else b"")
             for field, text, has_list in zip(fields, self._store.texts(fields), shown.tolist())
         ]
-        [trending] = _encoded(ranker, ranker.rank(_ANYONE, None, n))
+        [trending] = _encoded(ranker, ranker.rank(ranker.visits(_ANYONE), None, n))
         return self._store.write_page_lists(lists, trending, ranker.model.id)
 
     def _neighbourhoods(self, model: Model, users: list[str], sequences: Rows, search: bool) -> Neighbourhoods:

@@ -41,9 +41,14 @@ def histories_of(sessions: Sessions) -> Histories:
     return Histories(sessions.by_user, sessions.starts[end] - sessions.starts[np.maximum(first, end - 1)])
 
 
-def single_pages(ids: Ints) -> Histories:
-    """For each page, the history of someone who has seen only that."""
-    return Histories(Rows(np.arange(len(ids) + 1), ids), np.ones(len(ids), np.int64))
+class Visits(NamedTuple):
+    """Histories in one ranker's numbers."""
+
+    pages: Rows
+    in_session: Ints
+    current_id: Ints
+    sequences: Rows
+    """Each user's clusters, in order of first visit."""
 
 
 class Ranked(NamedTuple):
@@ -91,50 +96,49 @@ class Ranker:
     def shows(self, ids: Ints) -> Mask:
         return self._shown[self._index.find(ids)]
 
-    def sequences(self, histories: Histories) -> Rows:
-        """Each user's clusters, in order of first visit."""
-        return self._numbered(histories.pages).through(self._cluster_of).distinct()
+    def visits(self, histories: Histories) -> Visits:
+        pages = Rows(histories.pages.starts, self._index.find(histories.pages.values))
+        return Visits(pages, histories.in_session, histories.pages.last(), pages.through(self._cluster_of).distinct())
 
     def rank(
-        self, histories: Histories, neighbours: Ints | None, n: int, method: Method = "blend", prefix: str = ""
+        self, visits: Visits, neighbours: Ints | None, n: int, method: Method = "blend", prefix: str = ""
     ) -> Ranked:
-        """The best `n` pages for each history. `neighbours` has a row of the model's members for each."""
+        """The best `n` pages for each user. `neighbours` has a row of the model's members for each."""
         weights = BLEND if method == "blend" else np.array([float(reason == method) for reason in REASONS])
-        allowed = self._shown
+        allowed, users = self._shown, visits.pages.height
         if prefix:
             allowed = allowed & np.array([text.startswith(prefix) for text in self.texts])
-        visited, users = self._numbered(histories.pages), histories.pages.height
         proposals = (
-            self._by_rules(visited, histories.in_session, RULE_WINDOW if method == "blend" else NO_LIMIT),
-            self._by_neighbours(visited, neighbours, allowed, n),
-            self._by_next_step(histories.pages),
+            self._by_rules(visits, RULE_WINDOW if method == "blend" else NO_LIMIT),
+            self._by_neighbours(visits, np.full((users, 1), -1) if neighbours is None else neighbours, allowed, n),
+            self._by_next_step(visits),
         )
         page, reason, source = np.full((3, users, n), -1)
         ranked = Ranked(np.zeros(users, np.int64), page, np.zeros((users, n)), reason, source)
-        _blend(proposals, weights, self._baseline(method, weights), visited, allowed, self._text_rank, ranked)
+        _blend(proposals, weights, self._baseline(method, weights), visits.pages, allowed, self._text_rank, ranked)
         return ranked
 
-    def _numbered(self, ids: Rows) -> Rows:
-        return Rows(ids.starts, self._index.find(ids.values))
+    def related(self, ids: Ints, n: int) -> Ranked:
+        """For each page, the list for someone who has seen only that."""
+        histories = Histories(Rows(np.arange(len(ids) + 1), ids), np.ones(len(ids), np.int64))
+        return self.rank(self.visits(histories), None, n)
 
-    def _by_rules(self, visited: Rows, in_session: Ints, window: int) -> Proposals:
-        end = visited.starts[1:]
-        basket = visited.cut(end - in_session, end) if self.model.terms.basket == "session" else visited
+    def _by_rules(self, visits: Visits, window: int) -> Proposals:
+        basket, end = visits.pages, visits.pages.starts[1:]
+        if self.model.terms.basket == "session":
+            basket = basket.cut(end - visits.in_session, end)
         return propose_by_rules(self.model.rules, basket.reversed().distinct(window), len(self.model.pages))
 
-    def _by_neighbours(self, visited: Rows, neighbours: Ints | None, allowed: Mask, n: int) -> Proposals:
-        model, terms = self.model, self.model.terms
-        voters = voters_of(np.full((visited.height, 1), -1) if neighbours is None else neighbours, terms.min_neighbours)
-        kept = allowed[model.clusters.values]
+    def _by_neighbours(self, visits: Visits, neighbours: Ints, allowed: Mask, n: int) -> Proposals:
+        model, kept = self.model, allowed[self.model.clusters.values]
         pages_of = Rows(starts_of(kept)[model.clusters.starts], model.clusters.values[kept])
-        sequences = visited.through(self._cluster_of).distinct()
-        return propose_by_neighbours(model.population, sequences, voters, pages_of, terms.min_share, n)
+        voters = voters_of(neighbours, model.terms.min_neighbours)
+        return propose_by_neighbours(model.population, visits.sequences, voters, pages_of, model.terms.min_share, n)
 
-    def _by_next_step(self, ids: Rows) -> Proposals:
-        current = ids.last()
-        row, starts = self._step_sources.find(current), self._steps.targets.starts
+    def _by_next_step(self, visits: Visits) -> Proposals:
+        row, starts = self._step_sources.find(visits.current_id), self._steps.targets.starts
         entries = ranges(starts[np.maximum(row, 0)], starts[row + 1])
-        source = np.repeat(self._index.find(current), entries.lengths)
+        source = np.repeat(visits.pages.last(), entries.lengths)
         return Proposals(entries.starts, self._step_targets[entries.values], self._steps.chance[entries.values], source)
 
     def _baseline(self, method: Method, weights: Floats) -> Baseline:

@@ -106,11 +106,11 @@ class LiveRanker:
             visited = np.append(sessions.page, page_ids(pages))
             in_session = len(pages) + histories.in_session * bool(goes_on)
             histories = Histories(Rows(np.array([0, len(visited)]), visited), in_session)
-        sequences, neighbours = ranker.sequences(histories), None
-        if sequences.lengths[0] >= ranker.model.terms.min_clusters:
-            neighbours = ranker.model.neighbours_of([user or ""], sequences).member
+        visits, neighbours = ranker.visits(histories), None
+        if visits.sequences.lengths[0] >= ranker.model.terms.min_clusters:
+            neighbours = ranker.model.neighbours_of([user or ""], visits.sequences).member
 
-        ranked = ranker.rank(histories, neighbours, min(n, len(ranker.ids) + 1), method, prefix)
+        ranked = ranker.rank(visits, neighbours, min(n, len(ranker.ids) + 1), method, prefix)
         filled = 0, slice(ranked.length[0])
         page, score, reason, source = (
             ranked.page[filled],

@@ -18,7 +18,7 @@ _HEADER = np.dtype([("format", "u1"), ("flags", "u1"), ("version", "V8"), ("firs
 _HIT = np.dtype({"names": ["stamp", "page"], "formats": ["<i8", "<i8"], "offsets": [0, 6], "itemsize": HIT_BYTES})
 _STAMP_MASK = 2**48 - 1
 _NEW_USER = HEADER.pack(FORMAT, 0, b"", 0, 0)
-_USERS_A_READ = 2000
+_USERS_A_READ = 1000
 
 
 class Rewrite(NamedTuple):

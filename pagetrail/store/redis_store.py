@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-import msgpack
 import orjson
 
 from pagetrail.errors import PagetrailError, Unavailable
@@ -132,8 +131,9 @@ class RedisStore:
     # Timelines
 
     def read_records(self, users: Sequence[str]) -> list[bytes]:
-        packed = self.redis.run("read_records", [self.keys.heads, self.keys.chunks], users=users)
-        records: list[bytes] = msgpack.unpackb(packed, raw=True)
+        records: list[bytes] = self.redis.run(
+            "read_records", [self.keys.heads, self.keys.chunks], users=users[:_FIELDS_A_CALL]
+        )
         return records
 
     def scan_users(self) -> Iterator[list[str]]:

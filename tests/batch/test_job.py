@@ -4,7 +4,7 @@ from fractions import Fraction
 import pytest
 
 from batch.job import run_job
-from batch.snapshot import read_pages, read_visits
+from batch.snapshot import read_pages, read_usage
 from pagetrail import PagetrailError
 from pagetrail.core.arrays import stacked
 from pagetrail.settings import Settings
@@ -100,7 +100,7 @@ def test_only_the_newest_baskets_are_learned_from():
         MemoryStore(),
     )
     load([columns(hits)], store, Settings())
-    assert lists_of(read_visits(store, Settings(), read_pages(store), stacked([]), max_hits=5).baskets) == [
+    assert lists_of(read_usage(store, Settings(), read_pages(store), stacked([]), max_hits=5).baskets) == [
         [0, 1],
         [0, 2],
     ]

@@ -8,7 +8,7 @@ if rebuilding then return {'rebuilding'} end
 if counting ~= args.counting then return {'resettled'} end
 
 local losers = {'conflict'}
-for i, head in ipairs(call_all('HMGET', heads, args.users)) do
+for i, head in ipairs(redis.call('HMGET', heads, unpack(args.users))) do
   if version_of(head) ~= args.versions_read[i] then losers[#losers + 1] = args.users[i] end
 end
 if #losers > 1 then return losers end

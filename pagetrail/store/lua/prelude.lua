@@ -6,16 +6,11 @@ local args = cmsgpack.unpack(ARGV[1])
 -- A reply stops growing here, so that readers never wait long behind a script.
 local REPLY_BYTES = 1048576
 
--- Runs a command on any number of values and returns the replies as one list. Lua unpacks fewer than 8,000 at once.
+-- Runs a write on any number of values, or none. Lua unpacks fewer than 8,000 at once.
 local function call_all(command, key, values)
-  local replies = {}
   for first = 1, #values, 6000 do
-    local reply = redis.call(command, key, unpack(values, first, math.min(first + 5999, #values)))
-    if type(reply) == 'table' then
-      for i = 1, #reply do replies[first + i - 1] = reply[i] end
-    end
+    redis.call(command, key, unpack(values, first, math.min(first + 5999, #values)))
   end
-  return replies
 end
 
 local function version_of(head)

@@ -2,7 +2,8 @@
 local meta, heads, sequences, dirty, stale = unpack(KEYS, 1, 5)
 
 if (redis.call('HGET', meta, 'model') or '') ~= args.model then return 0 end
-local current, is_dirty = call_all('HMGET', heads, args.user), call_all('SMISMEMBER', dirty, args.user)
+local current = redis.call('HMGET', heads, unpack(args.user))
+local is_dirty = redis.call('SMISMEMBER', dirty, unpack(args.user))
 local seconds = tostring(args.seconds)
 
 local written, again, fresh, with_sequence, without_sequence = {}, {}, {}, {}, {}
