@@ -114,7 +114,7 @@ def _rules(store: Store, settings: Settings) -> Iterator[Row]:
 
 
 def _related(store: Store, settings: Settings) -> Iterator[Row]:
-    ranker = LiveRanker(store, settings).ranker
+    ranker = LiveRanker(store, settings).view.ranker
     for first in range(0, len(ranker.public.ids), _ROWS_AT_ONCE):
         some = slice(first, first + _ROWS_AT_ONCE)
         ranked = ranker.related(ranker.public.ids[some], settings.list_length)

@@ -11,7 +11,7 @@ from pagetrail.core.arrays import Rows
 from pagetrail.core.model import Model, Terms
 from pagetrail.core.neighbours import Population, find_neighbours
 from pagetrail.errors import Unavailable
-from pagetrail.settings import Settings
+from pagetrail.settings import SHOWING, Settings
 from pagetrail.store.base import Job, Store
 from pagetrail.store.leases import JOB, leased, new_token
 from pagetrail.store.models import pack_model
@@ -26,7 +26,7 @@ def run_job(store: Store, settings: Settings, lease_token: str | None = None) ->
     """Waits for any other job to end first. If it fails, the old model goes on serving."""
     with leased(store, JOB, lease_token) as token:
         started, state = time.time(), store.state()
-        settings = agreed(settings, state)
+        settings = agreed(settings.without(SHOWING), state)
         pages = read_pages(store)
         clusters = _clusters(store, settings, pages)
         usage = read_usage(store, settings, pages, clusters)

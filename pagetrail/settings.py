@@ -1,6 +1,7 @@
 """The one flat set of settings, and where their values come from."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -9,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 import orjson
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from pagetrail.core.privacy import USUAL_PRIVATE_PAGES
 from pagetrail.errors import PagetrailError
@@ -27,7 +28,19 @@ def _split_commas(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,200}$")]
+def _shaped(pattern: str, expected: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"expected {expected}")
+        return text
+
+    return AfterValidator(check)
+
+
+Name = Annotated[str, _shaped(r"[A-Za-z0-9_.-]{1,200}", "letters, digits, dots, dashes and underscores")]
+RedisUrl = Annotated[
+    str, _shaped(r"rediss?://[^/]*(/\d*)?(\?.*)?|unix://.+", "redis://[user:password@]host[:port][/db]")
+]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 
@@ -35,7 +48,7 @@ Count = Annotated[int, Field(ge=1)]
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
-    redis_url: Annotated[str, Field(pattern=r"^(rediss?|unix)://", repr=False)] = "redis://localhost:6379"
+    redis_url: Annotated[RedisUrl, Field(repr=False)] = "redis://localhost:6379"
     """Where Redis is."""
     kafka_brokers: Annotated[str, Field(min_length=1)] = "localhost:9092"
     """Kafka's addresses, as host:port, separated by commas."""
@@ -104,6 +117,10 @@ class Settings(BaseModel):
         values = type(self).model_validate(self.model_dump(include=set(names))).model_dump(include=set(names))
         return orjson.dumps(values, option=orjson.OPT_SORT_KEYS)
 
+    def without(self, names: frozenset[str]) -> Self:
+        """As if these had not been given."""
+        return type(self).model_validate(self.model_dump(include=self.model_fields_set - names))
+
     def over(self, recorded: Mapping[str, Any]) -> Self:
         """These settings, with the recorded value for each that was not given."""
         unset = {name: value for name, value in recorded.items() if name not in self.model_fields_set}
@@ -124,15 +141,20 @@ def load_settings(given: Mapping[str, Any]) -> Settings:
         if variable.startswith(ENVIRONMENT_PREFIX):
             name = variable.removeprefix(ENVIRONMENT_PREFIX).lower()
             values[name], places[name] = value, variable
-    for name, value in given.items():
-        values[name], places[name] = value, name
+    values |= given
+    places |= {name: name for name in given}
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
-        problem = error.errors()[0]
-        name = str(problem["loc"][0])
-        if problem["type"] != "extra_forbidden":
-            raise PagetrailError(f"{places[name]}: {problem['msg']}") from None
-        guesses = get_close_matches(name.lower(), Settings.model_fields, n=1)
-        hint = f" Did you mean {guesses[0]}?" if guesses else ""
-        raise PagetrailError(f"{places[name]} is not a setting.{hint}") from None
+        raise refusal(error, places) from None
+
+
+def refusal(error: ValidationError, places: Mapping[str, str]) -> PagetrailError:
+    """The first problem in one line. It leaves the value out, which may hold a password."""
+    problem = error.errors()[0]
+    name = str(problem["loc"][0])
+    place = places.get(name, name)
+    if problem["type"] != "extra_forbidden":
+        return PagetrailError(f"{place}: {problem['msg'].removeprefix('Value error, ')}")
+    guesses = get_close_matches(name.lower(), Settings.model_fields, n=1)
+    return PagetrailError(f"{place} is not a setting." + (f" Did you mean {guesses[0]}?" if guesses else ""))

@@ -7,11 +7,12 @@ from importlib.metadata import version
 from io import TextIOWrapper
 from typing import Annotated, Literal, cast
 
-from cyclopts import App, Parameter
+from cyclopts import App, CycloptsError, Parameter
+from pydantic import ValidationError
 
 from pagetrail.core.recommendation import Method
 from pagetrail.errors import PagetrailError
-from pagetrail.settings import Settings, load_settings
+from pagetrail.settings import Settings, load_settings, refusal
 from streamer import output
 
 app = App(
@@ -233,9 +234,10 @@ def main() -> None:
     # So that leases are given up and private servers end.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
-        app()
-    except PagetrailError as error:
-        output.say(f"pagetrail: {error}")
+        app(print_error=False, exit_on_error=False)
+    except (CycloptsError, PagetrailError) as error:
+        cause = refusal(error.__cause__, {}) if isinstance(error.__cause__, ValidationError) else error
+        output.say(f"pagetrail: {cause}")
         sys.exit(1)
     except BrokenPipeError:
         # The reader, such as `head`, has all that it wants. Python would complain again as it flushes at exit.

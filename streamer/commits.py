@@ -6,7 +6,7 @@ from itertools import repeat
 
 import numpy as np
 
-from pagetrail.core.arrays import IdIndex, Ints, grouped, starts_of
+from pagetrail.core.arrays import IdIndex, Ints, grouped
 from pagetrail.core.changes import changes_between
 from pagetrail.core.fields import FINE
 from pagetrail.core.hits import Hits, page_ids
@@ -17,6 +17,7 @@ from pagetrail.store.base import Commit, Store
 from pagetrail.store.layout import VERSION
 from pagetrail.store.ledger import tails_of
 from pagetrail.store.records import Rewrite, id_fields, page_texts, rewritten, unpack
+from streamer.cache import RecordCache
 from streamer.overlap import overlapped
 
 # Together these keep a commit to a few milliseconds of Redis's time, and its arrays to a few megabytes.
@@ -25,42 +26,10 @@ HITS_A_COMMIT = 10_000
 RECORD_BYTES_A_COMMIT = 2 * 2**20
 LEDGER_BYTES_A_COMMIT = 2 * 2**20
 
-CACHE_BYTES = 64 * 2**20
-_CACHE_ENTRY_BYTES = 150
 _DAY_MS = 86_400_000
 
-
-class RecordCache:
-    """Recently written records, in two generations. One that is out of date only costs a commit that is redone."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._young: dict[str, bytes] = {}
-        self._old: dict[str, bytes] = {}
-        self._young_bytes = 0
-
-    def leading(self, users: list[str]) -> list[bytes]:
-        """The records of as many of the first users as one commit can take, at least one."""
-        young, old = self._young, self._old
-        records = [young.get(user) or old.get(user, b"") for user in users]
-        if missing := [row for row, record in enumerate(records) if not record]:
-            read = self._store.read_records([users[row] for row in missing])
-            for row, record in zip(missing, read):
-                records[row] = record
-            if len(read) < len(missing):
-                del records[missing[len(read)] :]
-        return records[: np.searchsorted(starts_of(list(map(len, records))), RECORD_BYTES_A_COMMIT)]
-
-    def keep(self, users: list[str], records: list[bytes]) -> None:
-        if self._young_bytes > CACHE_BYTES // 2:
-            self._old, self._young, self._young_bytes = self._young, {}, 0
-        self._young.update(zip(users, records))
-        self._young_bytes += sum(map(len, records)) + _CACHE_ENTRY_BYTES * len(records)
-
-    def drop(self, users: list[str]) -> None:
-        for user in users:
-            self._young.pop(user, None)
-            self._old.pop(user, None)
+Changed = Callable[[list[str], list[bytes]], None]
+"""Takes the users whom a commit changed, and their new records."""
 
 
 class Committer:
@@ -68,31 +37,32 @@ class Committer:
         self._store, self._cache = store, RecordCache(store)
         self._pauses, self._counting = Pauses.of(settings), settings.to_json(COUNTING)
 
-    def add(self, hits: Hits, then: Callable[[list[str], list[bytes]], None] | None) -> None:
-        """Commit hits a group of users at a time, and pass on the users whom each commit changed."""
+    def add(self, hits: Hits, then: Changed | None) -> None:
         by_time = np.argsort(hits.time, kind="stable")
         by_user, ids = grouped(hits.user[by_time], len(hits.users)).through(by_time), page_ids(hits.pages)
         new = Timelines(by_user.starts, hits.time, ids[hits.page], hits.status).pick(by_user)
         texts = dict(zip(ids.tolist(), hits.pages))
 
-        def add_users(first: int) -> None:
-            end = min(first + step, len(hits.users))
-            done, size = new.starts[first], HITS_A_COMMIT
-            while done < new.starts[end]:
-                begin, stop = np.searchsorted(new.starts, [done, done + size - 1], side="right") - [1, 0]
-                records = self._cache.leading(hits.users[begin : min(stop, end)])
-                starts = np.clip(new.starts[begin : begin + len(records) + 1], done, done + size)
-                some = Timelines(starts - done, *(column[done : starts[-1]] for column in new[1:]))
-                if committed := self._commit(hits.users[begin : begin + len(records)], records, some, texts):
-                    done, size = starts[-1], min(2 * size, HITS_A_COMMIT)
-                    if then and committed.users:
-                        then(committed.users, committed.records)
-                else:
-                    # Any split of the hits gives the same state, and a smaller commit is likelier to win and to fit.
-                    size = max(len(some.time) // 2, 1)
+        def add_group(first: int) -> None:
+            users = hits.users[first : first + USERS_A_COMMIT]
+            self._add_group(users, new.between(new.starts[first], new.starts[first + len(users)]), texts, then)
 
-        step = min(USERS_A_COMMIT, max(len(hits.users) // 2 + 1, USERS_A_COMMIT // 2))
-        overlapped(add_users, range(0, len(hits.users), step))
+        overlapped(add_group, range(0, len(hits.users), USERS_A_COMMIT))
+
+    def _add_group(self, users: list[str], new: Timelines, texts: dict[int, str], then: Changed | None) -> None:
+        """Commit as many of the hits at a time as fit and win. Any split of them gives the same state."""
+        size = HITS_A_COMMIT
+        while users:
+            records = self._cache.leading(users[: np.searchsorted(new.starts, size)], RECORD_BYTES_A_COMMIT)
+            some = new.between(0, min(new.starts[len(records)], size))
+            committed = self._commit(users[: len(records)], records, some, texts)
+            if not committed:
+                size = max(len(some.time) // 2, 1)
+                continue
+            if then and committed.users:
+                then(committed.users, committed.records)
+            new, size = new.between(len(some.time), len(new.time)), min(2 * size, HITS_A_COMMIT)
+            users = users[len(users) - len(new.starts) + 1 :]
 
     def _commit(self, users: list[str], records: list[bytes], new: Timelines, texts: dict[int, str]) -> Rewrite | None:
         """None if another writer was first, or the change is too large for one commit."""

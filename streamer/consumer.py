@@ -1,6 +1,9 @@
 """Batches of hits from Kafka, read from the offsets that Redis holds."""
 
+import asyncio
+import logging
 import time
+import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -16,6 +19,8 @@ from pagetrail.readers.documents import parse_documents
 from pagetrail.settings import Settings
 from pagetrail.store.redis_store import Span
 from streamer.dead_letters import DeadLetter
+
+log = logging.getLogger(__name__)
 
 MESSAGES_A_BATCH = 40_000
 _LOG_APPEND_TIME = 1
@@ -58,7 +63,9 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             await self._kafka.start()
 
     async def stop(self) -> None:
-        await self._kafka.stop()
+        # With the broker away, aiokafka lets the cancellation of its own task escape.
+        with suppress(asyncio.CancelledError):
+            await self._kafka.stop()
 
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         """A batch in flight may finish: it changes nothing that the next owner would not."""
@@ -68,13 +75,40 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         self._kafka.pause(*assigned)
         self.needs_seek = True
 
-    def seek(self, offsets: dict[str, int]) -> None:
-        """Go on from the stored offsets. Where there is none, or Kafka no longer has it, from the earliest."""
+    async def seek(self, offsets: dict[str, int], last_records: dict[str, str]) -> dict[str, int]:
+        """Go to each stored offset, or to 0 if there is none or it is of another partition. Returns where it went."""
+        self.needs_seek, sought = False, {}
         self._next = {each: offsets.get(offset_name(each), 0) for each in self._kafka.assignment()}
-        for partition, offset in self._next.items():
-            self._kafka.seek(partition, offset)
-        self._kafka.resume(*self._next)
-        self.needs_seek = False
+        try:
+            with explained(self._settings):
+                known = [each for each, offset in self._next.items() if offset]
+                earliest = await self._kafka.beginning_offsets(known) if known else {}
+                latest = await self._kafka.end_offsets(known) if known else {}
+                for each, offset in self._next.items():
+                    name, last = offset_name(each), last_records.get(offset_name(each))
+                    if offset and (offset > latest[each] or (last and await self._differs(each, last, earliest[each]))):
+                        log.warning("%s is not the partition that was read before. Reading it from its start.", name)
+                        offset = 0
+                    elif offset and offset < earliest[each]:
+                        log.warning("%s no longer has %d messages that were never read.", name, earliest[each] - offset)
+                    self._kafka.seek(each, offset)
+                    sought[name] = offset
+            if not self.needs_seek:
+                self._kafka.resume(*self._next)
+        except IllegalStateError:
+            self.needs_seek = True
+        return sought
+
+    async def _differs(self, partition: TopicPartition, last_record: str, earliest: int) -> bool:
+        """A topic that was made anew, or one of another cluster, has the old name but not the old records."""
+        offset = int(last_record.partition(":")[0])
+        if offset < earliest:
+            return False
+        self._kafka.seek(partition, offset)
+        self._kafka.resume(partition)
+        records = (await self._kafka.getmany(partition, timeout_ms=5000, max_records=1)).get(partition)
+        self._kafka.pause(partition)
+        return _fingerprint(records[0]) != last_record if records else not self.needs_seek
 
     async def fetch(self, cleaner: Cleaner, wait_ms: int) -> Batch | None:
         """None if the partitions were assigned anew in the meantime."""
@@ -88,19 +122,22 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         if self.needs_seek:
             return None
         spans = [
-            Span(offset_name(each), self._next[each], end) for each, end in ends.items() if end != self._next[each]
+            Span(offset_name(each), self._next[each], end, _fingerprint(fetched[each][-1]) if fetched.get(each) else "")
+            for each, end in ends.items()
+            if end != self._next[each] or fetched.get(each)
         ]
         waiting = sum(max((self._kafka.highwater(each) or 0) - end, 0) for each, end in ends.items())
         self._next = ends
         return Batch(*_decoded([record for records in fetched.values() for record in records], cleaner), spans, waiting)
 
-    async def all_committed(self, offsets: dict[str, int]) -> bool:
-        """Whether the stored offsets have reached the end of every partition, other workers' too."""
+    async def end_offsets(self) -> dict[str, int]:
+        """Of all the topic's partitions, other workers' too."""
         with explained(self._settings):
             topic = self._settings.topic
-            partitions = [TopicPartition(topic, each) for each in self._kafka.partitions_for_topic(topic) or ()]
-            ends = await self._kafka.end_offsets(partitions)
-        return bool(ends) and all(offsets.get(offset_name(each), 0) == end for each, end in ends.items())
+            while not (numbers := self._kafka.partitions_for_topic(topic)):
+                await asyncio.sleep(0.05)
+            ends = await self._kafka.end_offsets([TopicPartition(topic, number) for number in numbers])
+        return {offset_name(partition): end for partition, end in ends.items()}
 
     async def mirror(self, offsets: dict[str, int]) -> None:
         """Copy the stored offsets to Kafka. Only lag tools read them there, so a failure does no harm."""
@@ -108,6 +145,10 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         with suppress(KafkaError):
             if own:
                 await self._kafka.commit(own)
+
+
+def _fingerprint(record: ConsumerRecord) -> str:
+    return f"{record.offset}:{record.timestamp}:{zlib.crc32(record.value or b'')}"
 
 
 def _decoded(records: list[ConsumerRecord], cleaner: Cleaner) -> tuple[Hits, list[DeadLetter]]:

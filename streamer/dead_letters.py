@@ -10,6 +10,7 @@ from aiokafka import ConsumerRecord
 
 from pagetrail.client.sender import Message, Sender
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
+from pagetrail.core.urls import redacted
 from pagetrail.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,12 @@ class DeadLetter(NamedTuple):
         record = self.record
         text = (record.value or b"")[:MAX_MESSAGE_BYTES].decode(errors="backslashreplace")
         place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-        letter = {"reason": self.reason, **place, "timestamp": record.timestamp, "message": _ADDRESS.sub(r"\1", text)}
+        letter = {
+            "reason": self.reason,
+            **place,
+            "timestamp": record.timestamp,
+            "message": redacted(_ADDRESS.sub(r"\1", text)),
+        }
         return f"{record.partition}:{record.offset}".encode(), orjson.dumps(letter)
 
 

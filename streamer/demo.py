@@ -65,9 +65,9 @@ def _examples(store: Store, live: LiveRanker) -> Iterator[Example]:
     recent = [user for _, user in sorted(last_hits, reverse=True)[:_RECENT_USERS]]
     # The users whose lists show the most methods at work.
     for user in sorted(recent, key=lambda user: -len(reasons(user)))[:2]:
-        kept = sessionize(unpack(store.read_records([user])), Pauses.of(live.settings)).page
+        kept = sessionize(unpack(store.read_records([user])), Pauses.of(live.view.settings)).page
         yield Example(f"For {user}, who last read {', '.join(page_texts(store, kept[-2:]))}", recommend(user, []))
-    public = live.ranker.public
+    public = live.view.ranker.public
     if public.texts:
         page = public.texts[np.argmax(public.sessions)]
         yield Example(f"For a stranger on {page}", recommend(None, [page]))

@@ -37,17 +37,17 @@ class ListWriter:
     def write_users(self, users: list[str], records: list[bytes], hurried: bool) -> None:
         """In a hurry it makes do with the neighbours it knows, and marks the users whose list can be better."""
         while not self._write_users(users, records, hurried):
-            self._live.follow_model()
+            self._live.follow_basis()
 
     def write_pages(self, marks: dict[bytes, bytes]) -> None:
         """Write the trending list, and the marked pages' lists. A page that may not be shown has none."""
         fields = list(marks)
         for first in range(0, max(len(fields), 1), LISTS_AT_ONCE):
             while not self._write_pages(fields[first : first + LISTS_AT_ONCE], marks):
-                self._live.follow_model()
+                self._live.follow_basis()
 
     def _write_users(self, users: list[str], records: list[bytes], hurried: bool) -> bool:
-        ranker, settings, timelines = self._live.ranker, self._live.settings, unpack(records)
+        (ranker, settings, basis), timelines = self._live.view, unpack(records)
         visits = ranker.visits(histories_of(sessionize(timelines, Pauses.of(settings))))
         neighbours = self._neighbourhoods(ranker.model, users, visits.sequences, search=not hurried)
         ranked = ranker.rank(visits, neighbours.members, settings.list_length)
@@ -56,10 +56,11 @@ class ListWriter:
         bodies = _encoded(ranker, ranked, (timelines.last_time / 1000).tolist())
         versions = [record[VERSION] for record in records]
         lists = list(map(UserList, users, versions, bodies, neighbours.packed, stale.tolist()))
-        return self._store.write_user_lists(lists, ranker.model.id)
+        return self._store.write_user_lists(lists, basis)
 
     def _write_pages(self, fields: list[bytes], marks: dict[bytes, bytes]) -> bool:
-        ranker, n, ids = self._live.ranker, self._live.settings.list_length, field_ids(fields)
+        ranker, settings, basis = self._live.view
+        n, ids = settings.list_length, field_ids(fields)
         shown = ranker.shows(ids)
         bodies = _encoded(ranker, ranker.related(ids[shown], n))
         lists = [
@@ -67,7 +68,7 @@ class ListWriter:
             for field, text, has_list in zip(fields, self._store.texts(fields), shown.tolist())
         ]
         [trending] = _encoded(ranker, ranker.rank(ranker.visits(_ANYONE), None, n))
-        return self._store.write_page_lists(lists, trending, ranker.model.id)
+        return self._store.write_page_lists(lists, trending, basis)
 
     def _neighbourhoods(self, model: Model, users: list[str], sequences: Rows, search: bool) -> Neighbourhoods:
         """Each user's neighbours: as stored, else as the model has them, and searched anew if those are out of date."""

@@ -25,16 +25,25 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def start_logging(*names: str) -> None:
+def start_logging(name: str) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("aiokafka").setLevel(logging.ERROR)
-    # It reports as an error that a new broker has no coordinator yet, and then tries again.
-    logging.getLogger("aiokafka.consumer.group_coordinator").addFilter(
-        lambda record: "NotAvailable" not in record.getMessage()
-    )
+    logging.getLogger("aiokafka").propagate = False
     logging.getLogger("faust").setLevel(logging.ERROR)
-    for name in names:
-        logging.getLogger(name).setLevel(logging.INFO)
+    logging.getLogger(name).setLevel(logging.INFO)
+
+
+def report_kafka_trouble(log: logging.Logger, brokers: str) -> None:
+    """aiokafka tries again by itself and logs each failure, dozens a second. Pass on one every ten seconds."""
+
+    class Summary(logging.Handler):
+        quiet_until = 0.0
+
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.created >= self.quiet_until:
+                self.quiet_until = record.created + 10
+                log.warning("Waiting for Kafka at %s: %s", brokers, record.getMessage())
+
+    logging.getLogger("aiokafka").addHandler(Summary(logging.ERROR))
 
 
 def print_json(result: object) -> None:

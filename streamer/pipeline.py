@@ -13,7 +13,7 @@ import numpy as np
 
 from pagetrail.core.arrays import Rows
 from pagetrail.core.hits import Hits
-from pagetrail.settings import Settings
+from pagetrail.settings import COUNTING, SHOWING, Settings
 from pagetrail.store.base import Store
 from pagetrail.store.ledger import fold_overgrown
 from pagetrail.store.live import LiveRanker
@@ -28,23 +28,29 @@ MARKS_A_ROUND = 50_000
 
 
 class Pipeline:
-    """One thread may add hits while another tends. It holds only caches: after any failure, make a new one."""
+    """One thread may add hits while another tends. It holds only caches: after a failure, use its successor."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self.settings = open_for_writing(store, settings)
         self._store = store
         self._committer = Committer(store, self.settings)
-        self.live = LiveRanker(store, settings)
+        self.live = LiveRanker(store, self.settings)
         self._lists = ListWriter(store, self.live)
         self._tending = threading.Lock()
         self.refresh_seconds = 0.0
+
+    def successor(self) -> "Pipeline":
+        """A new pipeline for the same site. If the store has lost the site's settings, it gets the last ones back."""
+        if not self._store.state().counting:
+            self._store.record_settings(self.settings.to_json(COUNTING), self.live.view.settings.to_json(SHOWING))
+        return Pipeline(self._store, self.settings)
 
     def add(self, hits: Hits, write_lists: bool) -> None:
         """During a backlog a user's list would be rewritten many times, so it is better left to `tend`."""
         self._committer.add(hits, then=partial(self._lists.write_users, hurried=True) if write_lists else None)
 
-    def tend(self, limit: int = MARKS_A_ROUND) -> int:
-        """One round of what is not urgent: fresh signals, and the lists that wait. Returns how many it took on."""
+    def tend(self, limit: int = MARKS_A_ROUND) -> bool:
+        """One round of what is not urgent: fresh signals, and the lists that wait. True if it may have left some."""
         with self._tending:
             # Marks first, so that the signals include the hits that made them.
             users = self._store.marked_users("dirty", limit)
@@ -57,7 +63,7 @@ class Pipeline:
                 self._lists.write_pages(pages)
             groups = [users[first : first + LISTS_AT_ONCE] for first in range(0, len(users), LISTS_AT_ONCE)]
             overlapped(self._write_waiting, groups)
-            return len(users) + len(pages)
+            return max(len(users), len(pages)) >= limit / 2
 
     def _write_waiting(self, users: list[str]) -> None:
         for some, records in read_in_groups(self._store, users):
@@ -78,4 +84,4 @@ def warm_up() -> None:
     pipeline, zeros = Pipeline(MemoryStore(), Settings(min_visitors=1)), np.zeros(2, np.int64)
     pipeline.add(Hits(["user"], ["/a", "/b"], zeros, np.arange(2), np.array([10_000, 20_000]), zeros), write_lists=True)
     pipeline.finish()
-    pipeline.live.ranker.model.neighbours_of(["user"], Rows(zeros, zeros))
+    pipeline.live.view.ranker.model.neighbours_of(["user"], Rows(zeros, zeros))

@@ -13,6 +13,7 @@ from pagetrail.settings import Settings
 from pagetrail.store.redis_store import RedisStore, Span
 from streamer.consumer import Batch, HitConsumer
 from streamer.dead_letters import DeadLetters
+from streamer.output import report_kafka_trouble
 from streamer.pipeline import MARKS_A_ROUND, Pipeline, warm_up
 from streamer.trigger import Trigger
 
@@ -23,7 +24,8 @@ BACKLOG_MESSAGES = 10_000
 _SHORTEST_CYCLE_SECONDS = 0.015
 _SECONDS_BEFORE_RETRY = 1
 _SECONDS_TO_STOP = 3
-_FEW_MARKS = 2000
+_MARKS_IN_BACKLOG = 2000
+_BUSY_WAIT_MS, _IDLE_WAIT_MS = 30, 300
 
 
 class Worker(Service):
@@ -40,7 +42,8 @@ class Worker(Service):
         self._consumer, self._dead_letters = HitConsumer(settings), DeadLetters(settings)
         self._trigger = Trigger(self._store, settings)
         self._held: dict[str, Span] = {}
-        self._caught_up = asyncio.Event()
+        self._read_up_to: dict[str, int] = {}
+        self._in_backlog, self._tend_now = True, asyncio.Event()
         self._loops: list[asyncio.Task[None]] = []
         self._hits = 0
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -51,6 +54,7 @@ class Worker(Service):
         await self._dead_letters.start()
         await self._consumer.start()
         await warming
+        report_kafka_trouble(log, self._settings.kafka_brokers)
         self._loops = [asyncio.create_task(self._consume()), asyncio.create_task(self._tend())]
         for loop in self._loops:
             loop.add_done_callback(self._ended)
@@ -62,7 +66,7 @@ class Worker(Service):
         )
 
     async def on_stop(self) -> None:
-        self._caught_up.set()
+        self._tend_now.set()
         await asyncio.to_thread(self._trigger.stop)
         if self._loops:
             for late in (await asyncio.wait(self._loops, timeout=_SECONDS_TO_STOP))[1]:
@@ -93,55 +97,59 @@ class Worker(Service):
             self.done.set_result(None)
 
     async def _consume(self) -> None:
-        failed = False
+        goal, failed = await self._consumer.end_offsets() if self._until_idle else None, False
         while not self.should_stop:
             try:
                 if failed:
                     # Redis may have lost anything, so nothing that this worker remembers counts any more.
                     await asyncio.to_thread(self._store.check_server)
                     self._store.start_chain()
-                    self._pipeline = await asyncio.to_thread(Pipeline, self._store, self._settings)
-                self._held = {}
-                self._consumer.seek(await asyncio.to_thread(self._store.offsets))
-                failed = False
-                if await self._consume_assignment():
+                    self._pipeline = await asyncio.to_thread(self._pipeline.successor)
+                self._held, failed = {}, False
+                stored = await asyncio.to_thread(lambda: (self._store.offsets(), self._store.last_records()))
+                self._read_up_to = await self._consumer.seek(*stored)
+                if await self._consume_assignment(goal):
                     await self._finish()
                     return
             except Unavailable as error:
-                log.warning("%s Kafka keeps the hits; going back to the stored offsets.", error)
+                log.warning("%s Going back to the stored offsets.", error)
                 failed = True
                 await self.sleep(_SECONDS_BEFORE_RETRY)
 
-    async def _consume_assignment(self) -> bool:
-        """Commit each batch while fetching the next, until the partitions change. True if it is time to exit."""
+    async def _consume_assignment(self, goal: dict[str, int] | None) -> bool:
+        """Commit each batch while fetching the next, until the partitions change. True once at the goal's offsets."""
         cleaner = Cleaner.for_storing(self._pipeline.settings)
-        committing, busy = asyncio.create_task(asyncio.sleep(0)), True
+        committing: asyncio.Task[None] | None = None
+        wait_ms = _BUSY_WAIT_MS
         try:
-            while not self.should_stop:
+            while not (self.should_stop or self._consumer.needs_seek):
                 began = time.monotonic()
-                batch = await self._consumer.fetch(cleaner, wait_ms=30 if busy else 300)
-                await committing
-                if batch is None:
-                    break
-                committing, busy = asyncio.create_task(self._commit(batch)), bool(batch.spans)
-                if self._until_idle and not busy and not batch.waiting and await self._is_idle():
-                    return True
-                # Always yields, so that the commit starts. A short pause also lets hits share its fixed costs.
-                await asyncio.sleep(
-                    0 if batch.waiting > BACKLOG_MESSAGES else began + _SHORTEST_CYCLE_SECONDS - time.monotonic()
-                )
+                batch = await self._consumer.fetch(cleaner, wait_ms)
+                if committing:
+                    await committing
+                    if goal and await self._has_reached(goal):
+                        return True
+                if batch:
+                    committing = asyncio.create_task(self._commit(batch))
+                    wait_ms = _BUSY_WAIT_MS if batch.spans else _IDLE_WAIT_MS
+                    # This lets the commit start, and a short pause lets more hits share the next one's fixed costs.
+                    await asyncio.sleep(began + _SHORTEST_CYCLE_SECONDS - time.monotonic())
         finally:
-            await committing
+            if committing:
+                await committing
         return False
 
     async def _commit(self, batch: Batch) -> None:
-        backlog = self._until_idle or len(batch.hits) + batch.waiting > BACKLOG_MESSAGES
-        (self._caught_up.clear if backlog else self._caught_up.set)()
+        was_in_backlog = self._in_backlog
+        self._in_backlog = self._until_idle or len(batch.hits) + batch.waiting > BACKLOG_MESSAGES
+        if was_in_backlog and not self._in_backlog:
+            self._tend_now.set()
         if len(batch.hits):
-            await asyncio.to_thread(self._pipeline.add, batch.hits, write_lists=not backlog)
+            await asyncio.to_thread(self._pipeline.add, batch.hits, write_lists=not self._in_backlog)
             self._hits += len(batch.hits)
         await self._dead_letters.send(batch.dead_letters, len(batch.hits))
         for span in batch.spans:
+            self._read_up_to[span.partition] = span.end
             self._held[span.partition] = span._replace(start=self._held.get(span.partition, span).start)
         spans: list[Span] = []
         if not self._dead_letters.alarm:
@@ -149,15 +157,19 @@ class Worker(Service):
         # Even with nothing to advance, this is how an idle worker learns that Redis has lost its writes.
         await asyncio.to_thread(self._store.advance_offsets, spans)
 
-    async def _is_idle(self) -> bool:
+    async def _has_reached(self, goal: dict[str, int]) -> bool:
+        """Whether this worker has got that far in its partitions, and the other workers in theirs."""
+        read = await asyncio.to_thread(self._store.offsets) | self._read_up_to
+        if any(read.get(partition, 0) < end for partition, end in goal.items()):
+            return False
         if self._dead_letters.alarm:
             raise PagetrailError(self._dead_letters.alarm)
-        return await self._consumer.all_committed(await asyncio.to_thread(self._store.offsets))
+        return True
 
     async def _finish(self) -> None:
         while not self.should_stop and await asyncio.to_thread(self._trigger.poll):
             await self.sleep(0.05)
-        while not self.should_stop and await asyncio.to_thread(self._pipeline.tend) > 0:
+        while not self.should_stop and await asyncio.to_thread(self._pipeline.tend):
             pass
         await asyncio.to_thread(self._pipeline.fold)
         await asyncio.to_thread(self._store.advance_offsets, [])
@@ -167,18 +179,12 @@ class Worker(Service):
     async def _tend(self) -> None:
         """Rests in proportion to what fresh signals cost, so that they take a bounded share of the time."""
         while not self.should_stop:
-            backlog = not self._caught_up.is_set()
+            self._tend_now.clear()
+            in_backlog, more = self._in_backlog, False
             with suppress(Unavailable):  # The other loop reports it, and recovers.
-                await asyncio.to_thread(self._pipeline.tend, _FEW_MARKS if backlog else MARKS_A_ROUND)
-                waiting = await asyncio.to_thread(self._store.backlog)
-                if self._caught_up.is_set() and (
-                    backlog or waiting.dirty_users > _FEW_MARKS or sum(waiting) > MARKS_A_ROUND / 2
-                ):
-                    continue
+                more = await asyncio.to_thread(self._pipeline.tend, _MARKS_IN_BACKLOG if in_backlog else MARKS_A_ROUND)
                 await asyncio.to_thread(self._pipeline.fold)
             cost = self._pipeline.refresh_seconds
-            if backlog or not self._caught_up.is_set():
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._caught_up.wait(), max(30 * cost, 3))
-            else:
-                await self.sleep(min(max(5 * cost, 0.25), 5))
+            rest = max(30 * cost, 3) if self._in_backlog else 0 if more else min(max(5 * cost, 0.25), 5)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._tend_now.wait(), rest)

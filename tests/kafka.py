@@ -42,6 +42,15 @@ class Topic:
 
         return asyncio.run(read())
 
+    def delete(self):
+        async def delete():
+            async with admin_client(Settings(kafka_brokers=self.brokers)) as admin:
+                await admin.delete_topics([self.name])
+                while self.name in await admin.list_topics():
+                    await asyncio.sleep(0.01)
+
+        asyncio.run(delete())
+
     def committed(self, group):
         async def read():
             async with admin_client(Settings(kafka_brokers=self.brokers)) as admin:

@@ -16,6 +16,9 @@ PARTITIONS = 6
 CONNECT_SECONDS = 10
 _BROKER_DEFAULT = -1
 
+# It logs every failed attempt, which in a program that has not set up logging would flood standard error.
+logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+
 
 @contextmanager
 def explained(settings: Settings) -> Iterator[None]:
@@ -34,10 +37,6 @@ def explained(settings: Settings) -> Iterator[None]:
 @asynccontextmanager
 async def admin_client(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]:
     admin = AIOKafkaAdminClient(bootstrap_servers=settings.kafka_brokers)
-    # aiokafka logs each failed attempt to connect, which would only repeat the error raised here.
-    logger = logging.getLogger("aiokafka")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
     try:
         with explained(settings):
             try:
@@ -46,7 +45,6 @@ async def admin_client(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]
                 raise PagetrailError(f"kafka_brokers is {settings.kafka_brokers!r}, not a list of host:port.") from None
             yield admin
     finally:
-        logger.setLevel(level)
         await admin.close()
 
 

@@ -2,10 +2,10 @@
 
 import asyncio
 import atexit
+import logging
 import threading
 from collections import deque
 from collections.abc import Coroutine, Iterable
-from contextlib import suppress
 from datetime import datetime
 from time import time as clock
 from typing import Any, Self, TypeVar
@@ -18,6 +18,8 @@ from pagetrail.client.sender import Message, Sender
 from pagetrail.core.fields import FINE, STATUS_OF_CLASS, clean_address, clean_status, clean_time, clean_user
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import load_settings
+
+log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 MAX_WAITING_HITS = 100_000
@@ -96,8 +98,11 @@ class Publisher:
     async def _keep_sending(self) -> None:
         while True:
             await asyncio.sleep(_LINGER_SECONDS)
-            with suppress(PagetrailError):
+            try:
                 await asyncio.shield(self._send_waiting())
+            except PagetrailError as error:
+                log.warning("%s Trying again with %d hits.", error, len(self._waiting))
+                await asyncio.sleep(1)
 
     async def _send_waiting(self) -> None:
         async with self._sending:

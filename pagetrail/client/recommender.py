@@ -51,9 +51,9 @@ class Recommender:
         items = None if pages or prefix or explain or method != "blend" else self._stored(user, n)
         if items is None:
             live = self._live_ranker()
-            visited = [clean_page(page, live.settings.keep_host) for page in pages]
+            visited = [clean_page(page, live.view.settings.keep_host) for page in pages]
             items = live.recommend(
-                user, visited, n or live.settings.list_length, method, prefix, int(time.time() * 1000)
+                user, visited, n or live.view.settings.list_length, method, prefix, int(time.time() * 1000)
             )
         titles = self._store.titles([item.page for item in items])
         return [item._replace(title=title) if title else item for item, title in zip(items, titles)]

@@ -10,11 +10,13 @@ USUAL_PRIVATE_PAGES = (
     *("/signup", "/sign-up", "/register", "/auth", "/oauth", "/user/login", "/users/sign_in"),
     *("/password", "/password-reset", "/reset", "/reset-password", "/forgot-password", "/unsubscribe"),
     *("/cart", "/basket", "/checkout", "/order", "/orders"),
-    "/search",
+    *("/users/password", "/?route=account", "/?route=checkout"),
+    *("/search", "/?s=*"),
 )
 RANDOM_SEGMENT_FACTOR = 10
 
-_HOST_AND_LANGUAGE = r"(?:[^/]*(?:/[a-z]{2}(?:[-_][a-z]{2})?)?(?=/))?"
+# What may stand before a private path: a host and a language.
+_LEAD = r"(?:[^/]*(?:/[a-z]{2}(?:[-_][a-z]{2,4})?)?(?=/))?"
 _LONG_RUN = re.compile(r"[\w-]{16,}", re.ASCII)
 _PLAINLY_RANDOM = re.compile(r"[0-9a-f]{16}|[0-9a-f-]{36}|[a-z0-9]{28}", re.IGNORECASE)
 _CHANGE_OF_KIND = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])")
@@ -35,7 +37,7 @@ def looks_random(page: str) -> bool:
 class Privacy:
     def __init__(self, private_pages: Sequence[str], min_visitors: int) -> None:
         paths = (re.escape(path.rstrip("/")).replace(r"\*", ".*") for path in private_pages)
-        self._private = re.compile(rf"{_HOST_AND_LANGUAGE}(?:{'|'.join(paths) or '(?!)'})(?:[/?.;]|$)", re.I | re.S)
+        self._private = re.compile(rf"{_LEAD}(?:{'|'.join(paths) or '(?!)'})(?:[/?.;&]|$)", re.I | re.S)
         self._min_visitors = min_visitors
 
     def visitors_needed(self, page: str) -> float:
@@ -45,6 +47,7 @@ class Privacy:
         >>> [privacy.visitors_needed(page) for page in ("/cartography", "/de/cart/7", "/f/0123456789abcdef")]
         [3, inf, 30]
         """
-        if self._private.match(page):
+        routed = re.sub(r"^/?(?:index\.php/?)?", "/", page)
+        if self._private.match(page) or self._private.match(routed):
             return float("inf")
         return self._min_visitors * (RANDOM_SEGMENT_FACTOR if looks_random(page) else 1)

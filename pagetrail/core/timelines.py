@@ -28,6 +28,12 @@ class Timelines(NamedTuple):
         chosen = positions.values
         return Timelines(positions.starts, self.time[chosen], self.page[chosen], self.status[chosen])
 
+    def between(self, begin: int, end: int) -> "Timelines":
+        """A range of the hits, as the timelines of the users who have any in it. No timeline may be empty."""
+        first, last = np.searchsorted(self.starts, begin, side="right") - 1, np.searchsorted(self.starts, end)
+        starts = np.clip(self.starts[first : last + 1], begin, end) - begin
+        return Timelines(starts, self.time[begin:end], self.page[begin:end], self.status[begin:end])
+
     def newest(self, limit: int) -> "Timelines":
         begin, end = self.starts[:-1], self.starts[1:]
         return self.pick(ranges(np.maximum(begin, end - limit), end)) if (end - begin > limit).any() else self

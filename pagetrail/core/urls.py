@@ -3,8 +3,9 @@
 import re
 from urllib.parse import unquote
 
-_ORIGIN = re.compile(r"(?P<scheme>https?:)?//(?:[^/?#]*@)?(?P<host>[^/?#]*)", re.IGNORECASE)
+_ORIGIN = re.compile(r"(?:(?P<scheme>https?:)|(?=//[^/?#]*\.))//(?:[^/?#]*@)?(?P<host>[^/?#]*)", re.IGNORECASE)
 _RELATIVE_WITH_QUERY = re.compile(r"[^?#]*\?[^=#]*=")
+_PARAMETER_IN_TEXT = re.compile(r'(?<=[?&])(?P<name>[^\s"?&=]{1,100}=)[^\s"&]{0,2048}')
 _SESSION_IN_PATH = re.compile(r";jsessionid=[^/]*", re.IGNORECASE)
 _DROPPED_PARAMETER = re.compile(
     r"""
@@ -36,14 +37,30 @@ def without_secrets(page: str) -> str:
     elif not (page.startswith("/") or _RELATIVE_WITH_QUERY.match(page)):
         return page
     path, _, query = page.partition("#")[0].partition("?")
+    if path.startswith("//") and not origin:
+        path = "/" + path.lstrip("/")
     if ";" in path:
         path = _SESSION_IN_PATH.sub("", path)
     if not query:
         return path
-    kept = sorted(
-        part for part in query.split("&") if part and not _DROPPED_PARAMETER.fullmatch(unquote(part.partition("=")[0]))
-    )
+    kept = sorted(part for part in query.split("&") if part and not _is_dropped(part))
     return f"{path}?{'&'.join(kept)}" if kept else path
+
+
+def _is_dropped(parameter: str) -> bool:
+    """Also for a name such as user[email], and for a value that is itself a URL with such a parameter."""
+    pieces = re.split("[?&;]", unquote(unquote(parameter)))
+    names = [pieces[0].partition("=")[0], *(piece.partition("=")[0] for piece in pieces[1:] if "=" in piece)]
+    return any(_DROPPED_PARAMETER.fullmatch(word) for name in names for word in re.split(r"[][]", name))
+
+
+def redacted(text: str) -> str:
+    """Any text, without the values of those parameters.
+
+    >>> redacted('{"page": "/a?b=1&token=s3", "user')
+    '{"page": "/a?b=1&token=", "user'
+    """
+    return _PARAMETER_IN_TEXT.sub(lambda found: found["name"] if _is_dropped(found[0]) else found[0], text)
 
 
 def without_origin(page: str, keep_host: bool) -> str:

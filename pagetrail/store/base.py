@@ -77,6 +77,13 @@ class PartRead(NamedTuple):
     tail: bytes
 
 
+class Basis(NamedTuple):
+    """What a list was made with. It is written only while these are still the site's."""
+
+    model: str
+    showing: bytes
+
+
 class UserList(NamedTuple):
     user: str
     version: bytes
@@ -106,6 +113,9 @@ class Store(Protocol):
     def scan_users(self) -> Iterator[list[str]]:
         """Every user, some perhaps twice."""
 
+    def page_hits(self) -> dict[bytes, int]:
+        """The stored hits of every page."""
+
     def commit(self, commit: Commit) -> list[str]:
         """Apply all of it and mark its users dirty, or nothing. Returns the users whose record was not as read."""
 
@@ -122,22 +132,22 @@ class Store(Protocol):
         """Replace what was read with a new base. False if it is not all there any more."""
 
     def marked_users(self, mark: Mark, limit: int) -> list[str]:
-        """Some of them, up to about the limit, and none only if there are none."""
+        """All of them or, if they are more than the limit, at least half as many as that."""
 
     def mark_stale(self, users: Sequence[str]) -> None: ...
 
     def read_sequences(self, users: Sequence[str]) -> list[bytes]: ...
 
-    def write_user_lists(self, lists: Sequence[UserList], model: str) -> bool:
-        """Write each list and clear its marks, if its record is unchanged. False if the model is another by now."""
+    def write_user_lists(self, lists: Sequence[UserList], basis: Basis) -> bool:
+        """Write each list and clear its marks, if its record is unchanged. False if the basis is out of date."""
 
     def marked_pages(self, limit: int) -> dict[bytes, bytes]:
-        """Page ids, each with its latest mark."""
+        """Likewise for page ids, each with its latest mark."""
 
     def mark_pages(self, ids: Sequence[bytes]) -> None: ...
 
-    def write_page_lists(self, lists: Sequence[PageList], trending: bytes, model: str) -> bool:
-        """Write each list and clear its mark, if that is still the latest. False if the model is another by now."""
+    def write_page_lists(self, lists: Sequence[PageList], trending: bytes, basis: Basis) -> bool:
+        """Write each list that is still marked, and clear the mark if it is the same. False as above."""
 
     def lease(self, name: str, token: str, seconds: float) -> bool:
         """Take a lease. False if another holds it."""

@@ -22,6 +22,7 @@ class Keys:
         self.marks = {"dirty": shard + "dirty", "stale": shard + "stale"}
         self.marked_pages = shard + "dirty-pages"
         self.offsets = shard + "offsets"
+        self.last_records = shard + "last-records"
         self.tail = shard + "tail:"
         self.chain = shard + "chain:"
         self.lease = shard + "lease:"

@@ -5,100 +5,91 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import IdIndex, Ints, Rows
-from pagetrail.core.counts import Counts
+from pagetrail.core.arrays import Ints, Rows
 from pagetrail.core.hits import page_ids
 from pagetrail.core.model import NO_MODEL
-from pagetrail.core.privacy import Privacy
 from pagetrail.core.ranking import NEIGHBOURS, REASONS, Histories, Public, Ranker, histories_of
 from pagetrail.core.recommendation import Method, Recommendation
 from pagetrail.core.sessions import Pauses, sessionize
 from pagetrail.core.signals import NextSteps, Trending, next_steps, trending
 from pagetrail.settings import Settings
-from pagetrail.store.base import Store
+from pagetrail.store.base import Basis, Store
 from pagetrail.store.ledger import Follower
 from pagetrail.store.models import load_model
+from pagetrail.store.public import PublicPages
 from pagetrail.store.records import page_texts, unpack
 from pagetrail.store.site import with_recorded
 
 
-class PublicPages:
-    """Tells which pages may be shown. It reads and judges a page's text once."""
-
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._min_visitors = store, settings.min_visitors
-        self._privacy = Privacy(settings.private_pages, settings.min_visitors)
-        self._ids, self._texts, self._needed = np.empty(0, np.int64), np.empty(0, object), np.empty(0)
-
-    def among(self, visitors: Counts, sessions: Counts) -> Public:
-        enough = visitors.take(visitors.n >= self._min_visitors)
-        candidates = IdIndex(enough.page)
-        known = candidates.find(self._ids) >= 0
-        new = candidates.ids[IdIndex(self._ids).find(candidates.ids) < 0]
-        new_texts = np.array(page_texts(self._store, new), object)
-        new, new_texts = new[new_texts != ""], new_texts[new_texts != ""]
-        texts = np.concatenate([self._texts[known], new_texts])
-        needed = np.concatenate([self._needed[known], list(map(self._privacy.visitors_needed, new_texts))])
-        order = np.argsort(texts, kind="stable")
-        self._ids, self._texts, self._needed = (
-            np.concatenate([self._ids[known], new])[order],
-            texts[order],
-            needed[order],
-        )
-
-        shown = enough.n[candidates.find(self._ids)] >= self._needed
-        ids = self._ids[shown]
-        return Public(ids, self._texts[shown].tolist(), sessions.of_pages(ids))
-
-
 class Signals(NamedTuple):
+    settings: Settings
+    showing: bytes
+    """The site's recorded settings at the time."""
     public: Public
     trending: Trending
     steps: NextSteps
 
 
+class View(NamedTuple):
+    ranker: Ranker
+    settings: Settings
+    basis: Basis
+
+
 class LiveRanker:
-    """One thread may refresh it while others rank."""
+    """Safe to share between threads. Each refresh replaces `view`, so ranking never waits for one."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._given = store, settings
-        self.settings = settings
+        self._store, self._settings = store, settings
         self._follower = Follower(store, ["sessions", "visitors", "views", "steps"])
-        self._public = PublicPages(store, settings)
-        self._model, self._switching = NO_MODEL, threading.Lock()
+        self._public, self._model = PublicPages(store, settings), NO_MODEL
+        self._refreshing, self._switching = threading.Lock(), threading.Lock()
         self._signals: Signals | None = None
         self.refresh()
 
     def refresh(self) -> bool:
         """Catch up with the store. Returns whether anything had changed."""
-        state = self._store.state()
-        settings = with_recorded(self._given, state)
-        if settings != self.settings:
-            self.settings, self._public, self._signals = settings, PublicPages(self._store, settings), None
-        if self._follower.catch_up() or self._signals is None:
-            follower, newest_ms = self._follower, self._store.state().newest_ms
-            public = self._public.among(follower.table("visitors", newest_ms), follower.table("sessions", newest_ms))
-            views, steps = follower.table("views", newest_ms), follower.parts("steps", newest_ms)
-            self._signals = Signals(public, trending(views, newest_ms), next_steps(steps, newest_ms))
-        elif state.model == self._model.id:
-            return False
-        self.follow_model()
-        return True
+        with self._refreshing:
+            state, follower = self._store.state(), self._follower
+            settings = with_recorded(self._settings, state)
+            if settings != self._settings:
+                self._settings, self._public = settings, PublicPages(self._store, settings)
+            signals = self._signals
+            if follower.catch_up() or not signals or (signals.settings, signals.showing) != (settings, state.showing):
+                newest_ms = self._store.state().newest_ms
+                self._signals = Signals(
+                    settings,
+                    state.showing,
+                    self._public.among(follower.table("visitors", newest_ms), follower.table("sessions", newest_ms)),
+                    trending(follower.table("views", newest_ms), newest_ms),
+                    next_steps(follower.parts("steps", newest_ms), newest_ms),
+                )
+            elif state.model == self._model.id:
+                return False
+            self._follow_model()
+            return True
 
-    def follow_model(self) -> None:
-        """Take up the site's model without waiting for fresh signals."""
+    def follow_basis(self) -> None:
+        """After a list was refused. A new model alone is taken up at once, without waiting for fresh signals."""
+        if self._store.state().showing == self.view.basis.showing:
+            self._follow_model()
+        else:
+            self.refresh()
+
+    def _follow_model(self) -> None:
         with self._switching:
             model = self._store.state().model
             if model != self._model.id:
                 self._model = load_model(self._store, model)
-            if signals := self._signals:
-                self.ranker = Ranker(self._model, *signals)
+            assert self._signals
+            settings, showing, public, views, steps = self._signals
+            self.view = View(Ranker(self._model, public, views, steps), settings, Basis(model, showing))
 
     def recommend(
         self, user: str | None, pages: list[str], n: int, method: Method, prefix: str, now_ms: int
     ) -> list[Recommendation]:
         """Rank for a user, for pages just visited, or for a user who has just visited them."""
-        ranker, pauses = self.ranker, Pauses.of(self.settings)
+        ranker, pauses = self.view.ranker, Pauses.of(self.view.settings)
         sessions = sessionize(unpack(self._store.read_records([user]) if user else [b""]), pauses)
         histories = histories_of(sessions)
         if pages:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from pagetrail.store.base import Commit, Job, Mark, PageList, PartRead, Place, SiteState, UserList
+from pagetrail.store.base import Basis, Commit, Job, Mark, PageList, PartRead, Place, SiteState, UserList
 from pagetrail.store.layout import HEADER, VERSION, chunk_fields
 from pagetrail.store.leases import JOB, new_token
 
@@ -44,6 +44,9 @@ class MemoryStore:
 
     def scan_users(self) -> Iterator[list[str]]:
         yield list(self._heads)
+
+    def page_hits(self) -> dict[bytes, int]:
+        return +self._page_hits
 
     def _version(self, user: str) -> bytes:
         return self._heads.get(user, b"")[VERSION]
@@ -106,8 +109,8 @@ class MemoryStore:
     def read_sequences(self, users: Sequence[str]) -> list[bytes]:
         return [self._sequences.get(user, b"") for user in users]
 
-    def write_user_lists(self, lists: Sequence[UserList], model: str) -> bool:
-        if model != self._state.model:
+    def write_user_lists(self, lists: Sequence[UserList], basis: Basis) -> bool:
+        if basis != (self._state.model, self._state.showing):
             return False
         for user, version, body, sequence, stale in lists:
             if self._version(user) == version:
@@ -122,16 +125,18 @@ class MemoryStore:
     def mark_pages(self, ids: Sequence[bytes]) -> None:
         self._marked_pages |= dict.fromkeys(ids, new_token().encode())
 
-    def write_page_lists(self, lists: Sequence[PageList], trending: bytes, model: str) -> bool:
-        if model != self._state.model:
+    def write_page_lists(self, lists: Sequence[PageList], trending: bytes, basis: Basis) -> bool:
+        if basis != (self._state.model, self._state.showing):
             return False
         self.trending = trending
         for id_, mark, page, body in lists:
+            if id_ not in self._marked_pages:
+                continue
             if body and self._page_hits[id_]:
                 self.page_lists[page] = body
             else:
                 self.page_lists.pop(page, None)
-            if self._marked_pages.get(id_) == mark:
+            if self._marked_pages[id_] == mark:
                 del self._marked_pages[id_]
                 if not self._page_hits[id_]:
                     self._texts.pop(id_, None)

@@ -1,6 +1,7 @@
 """A model as bytes: NumPy arrays and JSON, never a pickle."""
 
 import io
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from pagetrail.core.arrays import Rows
 from pagetrail.core.model import NO_MODEL, Model, Terms
 from pagetrail.core.neighbours import Neighbours
 from pagetrail.core.rules import Rules
-from pagetrail.errors import Unavailable
 from pagetrail.store.base import Store
 
 _ARRAYS = ("pages", "cluster_scores", "page_baskets")
@@ -27,11 +27,10 @@ def pack_model(model: Model) -> bytes:
 
 
 def load_model(store: Store, model: str) -> Model:
-    if not model:
-        return NO_MODEL
+    """An empty model stands in where there is none yet, or it is gone. The live signals still make lists then."""
     blob = store.read_model(model)
     if not blob:
-        raise Unavailable(f"Model {model} is gone from the store. `pagetrail batch` makes a new one.")
+        return replace(NO_MODEL, id=model)
     with np.load(io.BytesIO(blob), allow_pickle=False) as arrays:
         facts = orjson.loads(arrays["facts"].tobytes())
         parts = {name: arrays[name] for name in _ARRAYS}

@@ -2,15 +2,15 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import orjson
 
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.settings import Settings
-from pagetrail.store.base import FORMAT, Commit, Job, Mark, PageList, PartRead, Place, SiteState, UserList
+from pagetrail.store.base import FORMAT, Basis, Commit, Job, Mark, PageList, PartRead, Place, SiteState, UserList
 from pagetrail.store.connection import Connection
 from pagetrail.store.keys import Keys
 from pagetrail.store.leases import HOLD, JOB, new_token
@@ -36,6 +36,8 @@ class Span(NamedTuple):
     partition: str
     start: int
     end: int
+    last_record: str = ""
+    """What tells this partition from a later one of its name. Empty if the batch had no record."""
 
 
 class Backlog(NamedTuple):
@@ -53,17 +55,6 @@ class Size(NamedTuple):
 
 def _in_calls(values: Sequence[Any], size: int = _FIELDS_A_CALL) -> Iterator[Sequence[Any]]:
     return (values[first : first + size] for first in range(0, len(values), size))
-
-
-def _draw(some: Callable[[], dict[bytes, Any]], limit: int) -> dict[bytes, Any]:
-    """Draw marks until few are new. At random, so that workers that drain at once seldom take the same ones."""
-    drawn: dict[bytes, Any] = {}
-    while len(drawn) < limit:
-        had = len(drawn)
-        drawn |= some()
-        if len(drawn) - had < _FIELDS_A_CALL // 2:
-            break
-    return drawn
 
 
 class RedisStore:
@@ -137,7 +128,7 @@ class RedisStore:
         return records
 
     def scan_users(self) -> Iterator[list[str]]:
-        return ([user.decode() for user in heads] for heads in self._scan(self.keys.heads))
+        return ([user.decode() for user in heads] for heads in self._scan("HSCAN", self.keys.heads))
 
     def commit(self, commit: Commit) -> list[str]:
         keys = self.keys
@@ -152,7 +143,7 @@ class RedisStore:
         return [text.decode() for text in self._fields(self.keys.texts, ids)]
 
     def page_hits(self) -> dict[bytes, int]:
-        return {page: int(hits) for some in self._scan(self.keys.page_hits) for page, hits in some.items()}
+        return {page: int(hits) for some in self._scan("HSCAN", self.keys.page_hits) for page, hits in some.items()}
 
     def correct_page_hits(self, page: bytes, hits: int) -> None:
         self.redis.call(*(("HSET", self.keys.page_hits, page, hits) if hits else ("HDEL", self.keys.page_hits, page)))
@@ -180,8 +171,13 @@ class RedisStore:
     def offsets(self) -> dict[str, int]:
         return {name.decode(): int(offset) for name, offset in self.redis.call("HGETALL", self.keys.offsets).items()}
 
+    def last_records(self) -> dict[str, str]:
+        return {
+            name.decode(): last.decode() for name, last in self.redis.call("HGETALL", self.keys.last_records).items()
+        }
+
     def advance_offsets(self, spans: Sequence[Span]) -> None:
-        self._chained("advance_offsets", [self._chain, self.keys.offsets], spans=spans)
+        self._chained("advance_offsets", [self._chain, self.keys.offsets, self.keys.last_records], spans=spans)
 
     # The ledger
 
@@ -200,10 +196,13 @@ class RedisStore:
     # Lists
 
     def marked_users(self, mark: Mark, limit: int) -> list[str]:
-        drawn = _draw(
-            lambda: dict.fromkeys(self.redis.call("SRANDMEMBER", self.keys.marks[mark], _FIELDS_A_CALL)), limit
-        )
-        return [user.decode() for user in drawn]
+        key = self.keys.marks[mark]
+        if self.redis.call("SCARD", key) <= limit:
+            drawn = self._scan("SSCAN", key)
+        else:
+            # At random, so that workers that drain at once seldom take the same ones.
+            drawn = (self.redis.call("SRANDMEMBER", key, len(some)) for some in _in_calls(range(limit)))
+        return [user.decode() for user in set(chain.from_iterable(drawn))]
 
     def mark_stale(self, users: Sequence[str]) -> None:
         for some in _in_calls(users):
@@ -212,35 +211,32 @@ class RedisStore:
     def read_sequences(self, users: Sequence[str]) -> list[bytes]:
         return self._fields(self.keys.sequences, users)
 
-    def write_user_lists(self, lists: Sequence[UserList], model: str) -> bool:
+    def write_user_lists(self, lists: Sequence[UserList], basis: Basis) -> bool:
         keys = self.keys
         touched = [keys.meta, keys.heads, keys.sequences, keys.marks["dirty"], keys.marks["stale"]]
         for some in _in_calls(lists, _LISTS_A_SCRIPT):
             columns = dict(zip(UserList._fields, zip(*some)))
             public = [keys.user_list + user for user in columns["user"]]
             if not self.redis.run(
-                "write_user_lists", touched + public, model=model, seconds=USER_LIST_SECONDS, **columns
+                "write_user_lists", touched + public, basis=basis, seconds=USER_LIST_SECONDS, **columns
             ):
                 return False
         return True
 
     def marked_pages(self, limit: int) -> dict[bytes, bytes]:
-        def some() -> dict[bytes, bytes]:
-            reply = self.redis.call("HRANDFIELD", self.keys.marked_pages, _FIELDS_A_CALL, "WITHVALUES")
-            return dict(zip(reply[::2], reply[1::2]))
-
-        return _draw(some, limit)
+        marks = chain.from_iterable(some.items() for some in self._scan("HSCAN", self.keys.marked_pages))
+        return dict(islice(marks, limit))
 
     def mark_pages(self, ids: Sequence[bytes]) -> None:
         mark = secrets.token_bytes(8)
         for some in _in_calls(ids):
             self.redis.call("HSET", self.keys.marked_pages, *(value for id_ in some for value in (id_, mark)))
 
-    def write_page_lists(self, lists: Sequence[PageList], trending: bytes, model: str) -> bool:
+    def write_page_lists(self, lists: Sequence[PageList], trending: bytes, basis: Basis) -> bool:
         keys = self.keys
         touched = [keys.meta, keys.marked_pages, keys.page_hits, keys.texts, keys.trending]
         touched += [keys.page_list + each.page for each in lists]
-        return bool(self.redis.run("write_page_lists", touched, lists=lists, trending=trending, model=model))
+        return bool(self.redis.run("write_page_lists", touched, lists=lists, trending=trending, basis=basis))
 
     def read_list(self, user: str | None) -> bytes | None:
         """The user's list, or else the trending one."""
@@ -290,11 +286,11 @@ class RedisStore:
         pieces = [self.redis.call("LINDEX", key, piece) for piece in range(self.redis.call("LLEN", key))]
         return b"" if None in pieces else b"".join(pieces)
 
-    def _scan(self, key: str) -> Iterator[dict[bytes, bytes]]:
+    def _scan(self, command: str, key: str) -> Iterator[Any]:
         cursor = None
         while cursor != 0:
-            cursor, fields = self.redis.call("HSCAN", key, cursor or 0, "COUNT", _FIELDS_A_CALL)
-            yield fields
+            cursor, some = self.redis.call(command, key, cursor or 0, "COUNT", _FIELDS_A_CALL // 2)
+            yield some
 
     def _fields(self, key: str, fields: Sequence[str] | Sequence[bytes]) -> list[bytes]:
         return [value or b"" for some in _in_calls(fields) for value in self.redis.call("HMGET", key, *some)]

@@ -25,8 +25,14 @@ def agreed(settings: Settings, state: SiteState) -> Settings:
 
 
 def open_for_writing(store: Store, settings: Settings) -> Settings:
-    """Record the settings for the site's other processes, and return those to work with."""
-    wanted = agreed(settings, store.state())
-    store.record_settings(wanted.to_json(COUNTING), wanted.to_json(SHOWING))
+    """Record the settings for the site's other processes. Returns those to work with, which follow later changes."""
+    state = store.state()
+    wanted = agreed(settings, state)
+    if not state.counting or wanted.to_json(SHOWING) != state.showing:
+        store.record_settings(wanted.to_json(COUNTING), wanted.to_json(SHOWING))
+        # Any list may hold a page that is no longer to be shown.
+        store.mark_pages(list(store.page_hits()))
+        for users in store.scan_users():
+            store.mark_stale(users)
     # Read again, in case another process was first to create the site.
-    return agreed(settings, store.state())
+    return agreed(settings.without(SHOWING), store.state())

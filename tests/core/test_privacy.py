@@ -13,6 +13,7 @@ from pagetrail.core.privacy import USUAL_PRIVATE_PAGES, Privacy
             for page in ("/admin", "/Account/7", "/search?q=x", "/en-gb/cart", "shop.example/login.php")
         ],
         *[(page, 3) for page in ("/", "/accounting", "/docs/search", "/wiki/Albert_Einstein_(1879)", "/articles/1432")],
+        *[(page, math.inf) for page in ("/?s=rash", "/index.php?route=account/order", "/index.php/admin/x", "admin/x")],
         ("/d/123e4567-e89b-12d3-a456-426614174000", 30),
         ("/s?ref=Zx81Kq-Lm4_pR7tYvB2", 30),
     ],

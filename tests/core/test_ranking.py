@@ -29,7 +29,7 @@ def site():
 
 def test_rules_give_each_unvisited_consequent_by_its_highest_confidence(site):
     hits, store, live = site
-    rules, shown, sessions = exported(store, "rules"), set(live.ranker.public.texts), slow.sessions(hits)
+    rules, shown, sessions = exported(store, "rules"), set(live.view.ranker.public.texts), slow.sessions(hits)
     for user, session in list({session[0].user: session for session in sessions}.items())[:60]:
         visited = {hit.page for each in sessions if each[0].user == user for hit in each}
         observed, best = {hit.page for hit in session}, Counter()

@@ -4,7 +4,7 @@ import pytest
 
 from pagetrail import PagetrailError, Unavailable
 from pagetrail.settings import Settings
-from pagetrail.store.base import UserList
+from pagetrail.store.base import Basis, UserList
 from pagetrail.store.layout import VERSION
 from pagetrail.store.leases import HOLD, JOB, leased
 from pagetrail.store.redis_store import RedisStore, Span
@@ -42,12 +42,13 @@ def test_a_list_from_an_old_record_or_model_is_not_written(store, settings):
     pipeline.add(columns(visits("a", "/x")), False)
     old = store.read_records(["a"])[0][VERSION]
     pipeline.add(columns(visits("a", "/x", "/y")), False)
-    new = store.read_records(["a"])[0][VERSION]
+    new, basis = store.read_records(["a"])[0][VERSION], Basis("", store.state().showing)
 
-    assert store.write_user_lists([UserList("a", old, b"old", b"", False)], model="")
-    assert not store.write_user_lists([UserList("a", new, b"old", b"", False)], model="another")
+    assert store.write_user_lists([UserList("a", old, b"old", b"", False)], basis=basis)
+    for outdated in basis._replace(model="another"), basis._replace(showing=b"{}"):
+        assert not store.write_user_lists([UserList("a", new, b"old", b"", False)], outdated)
     assert (store.read_list("a"), store.marked_users("dirty", 9)) == (None, ["a"])
-    assert store.write_user_lists([UserList("a", new, b"new", b"", False)], model="")
+    assert store.write_user_lists([UserList("a", new, b"new", b"", False)], basis=basis)
     assert (store.read_list("a"), store.marked_users("dirty", 9)) == (b"new", [])
 
 

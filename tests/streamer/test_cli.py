@@ -79,9 +79,13 @@ def test_an_unreachable_kafka_is_one_line(pagetrail, settings, command):
     assert "Cannot reach Kafka at 127.0.0.1" in line
 
 
-def test_a_misspelt_option_gets_a_suggestion(pagetrail):
-    result = subprocess.run([sys.executable, "-m", "streamer", "batch", "--cluster-treshold", "1"], capture_output=True)
-    assert result.returncode and b"--cluster-threshold" in result.stderr
+@pytest.mark.parametrize(
+    ("option", "advice"),
+    [(["--cluster-treshold", 1], "--cluster-threshold"), (["--redis-url", ":secret@x"], "redis://")],
+)
+def test_a_wrong_option_is_one_line_with_advice(pagetrail, option, advice):
+    [line] = pagetrail("batch", *option, status=1).stderr.splitlines()
+    assert advice in line and "secret" not in line
 
 
 def test_a_file_without_hits_is_an_error_and_records_nothing(pagetrail, store):

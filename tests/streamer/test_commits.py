@@ -8,7 +8,7 @@ import pytest
 from pagetrail.settings import Settings
 from pagetrail.store import ledger
 from pagetrail.store.redis_store import RedisStore
-from streamer import commits
+from streamer import cache, commits
 from streamer.pipeline import Pipeline
 from tests.sites import START_MS, assert_exact, awkward_hits, columns, disordered, exported, site_hits, visits
 from tests.slow import Hit
@@ -32,7 +32,7 @@ def test_any_order_repeats_and_batch_sizes_give_the_same_state(any_store, monkey
     monkeypatch.setattr(commits, "HITS_A_COMMIT", random.choice([30, 10_000]))
     monkeypatch.setattr(commits, "LEDGER_BYTES_A_COMMIT", random.choice([2000, 2**21]))
     monkeypatch.setattr(commits, "RECORD_BYTES_A_COMMIT", random.choice([500, 2**21]))
-    monkeypatch.setattr(commits, "CACHE_BYTES", random.choice([0, 2**26]))
+    monkeypatch.setattr(cache, "CACHE_BYTES", random.choice([0, 2**26]))
     monkeypatch.setattr(ledger, "_SMALLEST_TAIL_TO_FOLD", 1)
     settings = Settings(debounce_seconds=random.choice([0, 3, 3]), gap_minutes=random.choice([0.04, 30, 30]))
     hits = awkward_hits(random, users=random.choice([1, 3, 9]), count=500)
@@ -65,7 +65,7 @@ def test_known_hits_change_nothing(any_store):
     before = any_store.state(), any_store.read_records(hits.users)
     pipeline.add(hits, False)
     assert (any_store.state(), any_store.read_records(hits.users)) == before
-    assert pipeline.tend() == 0
+    assert any_store.marked_users("dirty", 9) == []
 
 
 def test_writers_that_race_for_the_same_users_lose_nothing(store, settings):

@@ -89,3 +89,27 @@ def test_a_pages_text_and_list_go_with_its_last_hit(store, settings, monkeypatch
         has_hits = len(pages) == 2
         assert bool(stored(store, store.keys.page_list + "/old")) == has_hits
         assert page_texts(store, page_ids(["/old"])) == ["/old" * has_hits]
+
+
+def test_a_page_made_private_leaves_every_list_whatever_a_running_writer_was_given(store, settings):
+    hits = [hit for user in "abcd" for hit in visits(user, "/a", "/team", *(["/b"] if user != "d" else []))]
+    running = Pipeline(store, settings.model_copy(update={"private_pages": ("/admin",)}))
+    running.add(columns(hits + visits("e", "/a")), write_lists=True)
+    running.finish()
+    assert "/team" in stored(store, store.keys.user_list + "e")["pages"]
+
+    Pipeline(store, settings.model_copy(update={"private_pages": ("/team",), "min_visitors": 4}))
+    running.add(columns(visits("f", "/a")), write_lists=True)
+    assert stored(store, store.keys.user_list + "f")["pages"] == []
+    running.successor().finish()
+    lists = store.redis.call("KEYS", f"{settings.site}:[upt]*")
+    assert len(lists) == 8 and not any("/team" in stored(store, key)["pages"] for key in lists)
+
+
+def test_a_running_writer_gives_a_wiped_store_its_settings_back(store, settings):
+    Pipeline(store, settings.model_copy(update={"private_pages": ("/team",), "gap_minutes": 5}))
+    running, before = Pipeline(store, settings), store.state()
+    store.redis.call("FLUSHALL")
+    running.tend()
+    running.successor()
+    assert store.state() == before

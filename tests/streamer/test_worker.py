@@ -5,6 +5,8 @@ import signal
 from random import Random
 from urllib.request import urlopen
 
+import pytest
+
 from pagetrail import Publisher
 from pagetrail.store.leases import HOLD, leased
 from scripts.servers import free_port
@@ -127,3 +129,24 @@ def test_a_watcher_takes_the_jobs_that_workers_trigger(start, topic, store):
     worker = start("worker")
     wait_for(lambda: "A new model serves" in watcher.said())
     assert "model" not in worker.said()
+
+
+@pytest.mark.parametrize("new_hits", [3, 5, 9])
+def test_a_topic_that_was_made_anew_is_read_from_its_start(pagetrail, topic, store, new_hits):
+    old, new = visits("old", *"abcde"), visits("new", *"abcdefghi"[:new_hits])
+    topic.produce(map(message, old), partition=0)
+    pagetrail("worker", "--until-idle", *NO_JOBS)
+    topic.delete()
+    topic.produce(map(message, new), partition=0)
+    assert "not the partition that was read before" in pagetrail("worker", "--until-idle", *NO_JOBS).stderr
+    assert_exact(store, old + new)
+    assert "Stopped after 0 hits" in pagetrail("worker", "--until-idle", *NO_JOBS).stderr
+
+
+def test_until_idle_exits_although_hits_keep_coming(start, topic, store):
+    with Publisher() as publisher:
+        publisher.hit("first", "/a")
+        publisher.flush()
+        worker = start("worker", "--until-idle", *NO_JOBS)
+        wait_for(lambda: publisher.hit("later", "/a") or worker.poll() is not None)
+    assert worker.returncode == 0 and store.read_records(["first"]) != [b""]

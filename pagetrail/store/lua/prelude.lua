@@ -25,3 +25,8 @@ end
 local function extend_chain(key)
   redis.call('SET', key, args.next_link, 'EX', 86400)
 end
+
+local function basis_holds(meta)
+  local model, showing = unpack(redis.call('HMGET', meta, 'model', 'showing'))
+  return (model or '') == args.basis[1] and (showing or '') == args.basis[2]
+end

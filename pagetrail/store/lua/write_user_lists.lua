@@ -1,7 +1,7 @@
--- Writes users' lists and clears their marks, provided that record and model are those that each list was made from.
+-- Writes users' lists and clears their marks, provided that record and basis are those that each list was made from.
 local meta, heads, sequences, dirty, stale = unpack(KEYS, 1, 5)
 
-if (redis.call('HGET', meta, 'model') or '') ~= args.model then return 0 end
+if not basis_holds(meta) then return 0 end
 local current = redis.call('HMGET', heads, unpack(args.user))
 local is_dirty = redis.call('SMISMEMBER', dirty, unpack(args.user))
 local seconds = tostring(args.seconds)
