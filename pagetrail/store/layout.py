@@ -14,19 +14,23 @@ CHUNK_HITS = 64
 POSITIONS = 2**32
 
 
-def chunk_fields(user: str, head: bytes) -> list[bytes]:
+def chunk_positions(head: bytes) -> range:
     *_, first, chunks = HEADER.unpack_from(head)
-    start, name = first - first % CHUNK_HITS, user.encode()
-    return [struct.pack("<I", (start + chunk * CHUNK_HITS) % POSITIONS) + name for chunk in range(chunks)]
+    start = first - first % CHUNK_HITS
+    return range(start, start + chunks * CHUNK_HITS, CHUNK_HITS)
 
 
-def split(user: str, record: bytes) -> tuple[bytes, dict[bytes, bytes]]:
-    """A record's head, and its chunks by field."""
+def chunk_field(user: str, position: int) -> bytes:
+    return struct.pack("<I", position % POSITIONS) + user.encode()
+
+
+def split(record: bytes) -> tuple[bytes, dict[int, bytes]]:
+    """A record's head, and its chunks by position."""
     if not record:
         return b"", {}
     *_, first, _ = HEADER.unpack_from(record)
     chunks, begin, end = {}, HEADER.size, HEADER.size - first % CHUNK_HITS * HIT_BYTES
-    for field in chunk_fields(user, record):
+    for position in chunk_positions(record):
         end += CHUNK_HITS * HIT_BYTES
-        chunks[field], begin = record[begin:end], end
+        chunks[position % POSITIONS], begin = record[begin:end], end
     return record[: HEADER.size] + record[begin:], chunks

@@ -26,11 +26,11 @@ class Layout(NamedTuple):
 
 
 TABLES: Mapping[Table, Layout] = {
-    "sessions": Layout(np.dtype([_PAGE, _N]), 16),
-    "visitors": Layout(np.dtype([_PAGE, _N]), 16),
-    "pairs": Layout(np.dtype([_PAGE, _OTHER, _N]), 256, "both pages"),
-    "views": Layout(np.dtype([_PAGE, _BUCKET, _N]), 16),
-    "steps": Layout(np.dtype([_PAGE, _OTHER, _BUCKET, _N]), 64),
+    "sessions": Layout(np.dtype([_PAGE, _N]), 8),
+    "visitors": Layout(np.dtype([_PAGE, _N]), 8),
+    "pairs": Layout(np.dtype([_PAGE, _OTHER, _N]), 128, "both pages"),
+    "views": Layout(np.dtype([_PAGE, _BUCKET, _N]), 8),
+    "steps": Layout(np.dtype([_PAGE, _OTHER, _BUCKET, _N]), 32),
 }
 PARTS: Mapping[Table, list[str]] = {
     table: [f"{table}:{part}" for part in range(layout.parts)] for table, layout in TABLES.items()

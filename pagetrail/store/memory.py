@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from pagetrail.store.base import Basis, Commit, Job, Mark, PageList, PartRead, Place, SiteState, UserList
-from pagetrail.store.layout import HEADER, VERSION, chunk_fields
+from pagetrail.store.layout import HEADER, VERSION, chunk_field, chunk_positions
 from pagetrail.store.leases import JOB, new_token
 
 
@@ -37,7 +37,7 @@ class MemoryStore:
 
     def read_records(self, users: Sequence[str]) -> list[bytes]:
         def whole(user: str, head: bytes) -> bytes:
-            chunks = (self._chunks[field] for field in chunk_fields(user, head))
+            chunks = (self._chunks[chunk_field(user, position)] for position in chunk_positions(head))
             return b"".join([head[: HEADER.size], *chunks, head[HEADER.size :]])
 
         return [whole(user, self._heads[user]) if user in self._heads else b"" for user in users]

@@ -11,7 +11,7 @@ from pagetrail.core.arrays import Ints, Mask, starts_of
 from pagetrail.core.timelines import Timelines
 from pagetrail.errors import PagetrailError
 from pagetrail.store.base import FORMAT, Store
-from pagetrail.store.layout import CHUNK_HITS, HEADER, HIT_BYTES, POSITIONS, split
+from pagetrail.store.layout import CHUNK_HITS, HEADER, HIT_BYTES, POSITIONS, chunk_field, split
 
 _HEADER = np.dtype([("format", "u1"), ("flags", "u1"), ("version", "V8"), ("first", "<u4"), ("chunks", "<u2")])
 # A stamp is the time in milliseconds, shifted past two bits of status. It has six bytes: the page covers the last two.
@@ -62,9 +62,9 @@ def rewritten(users: Sequence[str], old: Sequence[bytes], after: Timelines, expi
     ]
     heads, changed_chunks = new.copy(), list[tuple[bytes, bytes]]()
     for row in np.flatnonzero(chunked).tolist():
-        (_, had), (heads[row], has) = split(users[row], old[row]), split(users[row], new[row])
-        changed_chunks += [(field, chunk) for field, chunk in has.items() if had.get(field) != chunk]
-        changed_chunks += [(field, b"") for field in had.keys() - has.keys()]
+        (_, had), (heads[row], has) = split(old[row]), split(new[row])
+        changed_chunks += [(chunk_field(users[row], at), chunk) for at, chunk in has.items() if had.get(at) != chunk]
+        changed_chunks += [(chunk_field(users[row], at), b"") for at in had.keys() - has.keys()]
     changed = [len(was) != len(now) or was[HEADER.size :] != now[HEADER.size :] for was, now in zip(old, new)]
     return Rewrite(
         list(compress(users, changed)), list(compress(new, changed)), list(compress(heads, changed)), changed_chunks

@@ -21,7 +21,7 @@ def test_format_1_byte_for_byte(store, settings):
     stamps = [(START_MS << 2).to_bytes(6, "little"), ((START_MS + 5) << 2 | 1).to_bytes(6, "little")]
     assert head[:2] + head[10:] == b"\x01\x00" + bytes(6) + stamps[0] + a + stamps[1] + b
     assert store.redis.call("HGETALL", shard + "texts") == {a: b"/a", b: b"/b"}
-    assert store.redis.call("GET", f"{shard}tail:views:{a[6] % 16}") == a + struct.pack("<ii", START_MS // 600_000, 1)
+    assert store.redis.call("GET", f"{shard}tail:views:{a[6] % 8}") == a + struct.pack("<ii", START_MS // 600_000, 1)
     assert store.redis.call("ZRANGE", shard + "days", 0, -1) == [b"20089"]
     assert store.redis.call("HMGET", shard + "meta", "format", "shards") == [b"1", b"1"]
     assert page_ids(["/a"]).tobytes() == a
