@@ -14,7 +14,7 @@ from aiokafka.errors import IllegalStateError, KafkaError
 
 from pagetrail.client.kafka import PARTITIONS, ensure_topic, explained
 from pagetrail.core.hits import Hits
-from pagetrail.readers.columns import Cleaner
+from pagetrail.readers.columns import Cleaner, Gathering
 from pagetrail.readers.documents import parse_documents
 from pagetrail.settings import Settings
 from pagetrail.store.redis_store import Span
@@ -23,6 +23,7 @@ from streamer.dead_letters import DeadLetter
 log = logging.getLogger(__name__)
 
 MESSAGES_A_BATCH = 40_000
+_MESSAGES_A_PIECE = 1000
 _LOG_APPEND_TIME = 1
 
 
@@ -112,8 +113,15 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def fetch(self, cleaner: Cleaner, wait_ms: int) -> Batch | None:
         """None if the partitions were assigned anew in the meantime."""
+        gathering, letters, last_records = Gathering(cleaner), [], dict[TopicPartition, str]()
         with explained(self._settings):
-            fetched = await self._kafka.getmany(timeout_ms=wait_ms, max_records=MESSAGES_A_BATCH)
+            for piece in range(MESSAGES_A_BATCH // _MESSAGES_A_PIECE):
+                fetched = await self._kafka.getmany(timeout_ms=0 if piece else wait_ms, max_records=_MESSAGES_A_PIECE)
+                records = [record for some in fetched.values() for record in some]
+                letters += _gather(records, gathering)
+                last_records |= {partition: _fingerprint(some[-1]) for partition, some in fetched.items() if some}
+                if len(records) < _MESSAGES_A_PIECE:
+                    break
             try:
                 # Offsets have gaps, so the position is the only sure end of a batch.
                 ends = {partition: await self._kafka.position(partition) for partition in self._next}
@@ -122,13 +130,13 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         if self.needs_seek:
             return None
         spans = [
-            Span(offset_name(each), self._next[each], end, _fingerprint(fetched[each][-1]) if fetched.get(each) else "")
+            Span(offset_name(each), self._next[each], end, last_records.get(each, ""))
             for each, end in ends.items()
-            if end != self._next[each] or fetched.get(each)
+            if end != self._next[each] or each in last_records
         ]
         waiting = sum(max((self._kafka.highwater(each) or 0) - end, 0) for each, end in ends.items())
         self._next = ends
-        return Batch(*_decoded([record for records in fetched.values() for record in records], cleaner), spans, waiting)
+        return Batch(gathering.hits(), letters, spans, waiting)
 
     async def end_offsets(self) -> dict[str, int]:
         """Of all the topic's partitions, other workers' too."""
@@ -151,7 +159,7 @@ def _fingerprint(record: ConsumerRecord) -> str:
     return f"{record.offset}:{record.timestamp}:{zlib.crc32(record.value or b'')}"
 
 
-def _decoded(records: list[ConsumerRecord], cleaner: Cleaner) -> tuple[Hits, list[DeadLetter]]:
+def _gather(records: list[ConsumerRecord], gathering: Gathering) -> list[DeadLetter]:
     now_ms = np.full(len(records), time.time_ns() // 1_000_000)
     # Whether the broker sets the time is a setting of the topic.
     if records and records[-1].timestamp_type == _LOG_APPEND_TIME:
@@ -159,5 +167,4 @@ def _decoded(records: list[ConsumerRecord], cleaner: Cleaner) -> tuple[Hits, lis
     raw = parse_documents([record.value or b"" for record in records])
     if None in raw.time:
         raw = raw._replace(time=[record.timestamp if at is None else at for record, at in zip(records, raw.time)])
-    hits, rejects = cleaner.clean(raw, now_ms)
-    return hits, [DeadLetter(records[row], reason) for row, reason in rejects]
+    return [DeadLetter(records[row], reason) for row, reason in gathering.add(raw, now_ms)]

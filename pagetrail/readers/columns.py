@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -50,21 +50,63 @@ class Cleaner:
         return cls(fields.clean_address, ZoneInfo(settings.timezone))
 
     def clean(self, raw: Columns, now_ms: Ints) -> tuple[Hits, list[Reject]]:
-        """The rows that are hits, and why each other is not. No time may be far ahead of its row's `now_ms`."""
-        users, user = _numbered(raw.user, fields.clean_user)
-        pages, page = _numbered(raw.page, self.clean_page)
-        classes, status = _numbered(raw.status, fields.clean_status)
+        gathered = Gathering(self)
+        rejects = gathered.add(raw, now_ms)
+        return gathered.hits(), rejects
+
+
+class Numbering(dict[Any, int], Generic[Clean]):
+    """From a raw value to its position among the clean ones, or -1. Each distinct value is cleaned once."""
+
+    def __init__(self, clean: Callable[[object], Clean]) -> None:
+        self._clean = clean
+        self.results: dict[Clean, int] = {}
+
+    def __missing__(self, value: object) -> int:
+        number = self[value] = self._number(value)
+        return number
+
+    def _number(self, value: object) -> int:
+        try:
+            return self.results.setdefault(self._clean(value), len(self.results))
+        except BadHit:
+            return -1
+
+    def of(self, column: Sequence[Any]) -> Ints:
+        if set(map(type, column)) <= _DISTINCT_TYPES:
+            return np.fromiter(map(self.__getitem__, column), np.int64, len(column))
+        return np.array([self[value] if type(value) in _DISTINCT_TYPES else self._number(value) for value in column])
+
+
+class Gathering:
+    """A batch of hits, taken in pieces. A small piece is done with while it is still in the processor's cache."""
+
+    def __init__(self, cleaner: Cleaner) -> None:
+        self._cleaner = cleaner
+        self._users, self._pages = Numbering(fields.clean_user), Numbering(cleaner.clean_page)
+        self._statuses = Numbering(fields.clean_status)
+        self._pieces = [np.empty((4, 0), np.int64)]
+        self._had_rejects = False
+
+    def add(self, raw: Columns, now_ms: Ints) -> list[Reject]:
+        """Returns why each row that is no hit is none. No time may be far ahead of its row's `now_ms`."""
+        user, page, status = self._users.of(raw.user), self._pages.of(raw.page), self._statuses.of(raw.status)
         with np.errstate(over="ignore"):
             time = fields.in_milliseconds(self._unix_times(raw.time))
         good = (user >= 0) & (page >= 0) & (status >= 0)
         good &= (time >= fields.EARLIEST_MS) & (time <= now_ms + fields.MAX_AHEAD_MS)
         good[list(raw.unreadable)] = False
-        time = np.rint(np.where(good, time, 0)).astype(np.int64)
-        hits = Hits(users, pages, user, page, time, np.array([*classes, -1])[status])
-        if good.all():
-            return hits, []
+        self._pieces.append(np.stack([user[good], page[good], np.rint(time[good]).astype(np.int64), status[good]]))
         rejects = [Reject(row, self._fault(raw, row, int(now_ms[row]))) for row in np.flatnonzero(~good).tolist()]
-        return hits.take(np.flatnonzero(good)), rejects
+        self._had_rejects |= bool(rejects)
+        return rejects
+
+    def hits(self) -> Hits:
+        user, page, time, status = np.concatenate(self._pieces, axis=1)
+        classes = np.array(list(self._statuses.results), np.int64)
+        hits = Hits(list(self._users.results), list(self._pages.results), user, page, time, classes[status])
+        # A rejected row may have left a user or a page that no hit names.
+        return hits.take(np.arange(len(hits))) if self._had_rejects else hits
 
     def _unix_times(self, column: Sequence[Any]) -> Floats:
         if set(map(type, column)) <= {int, float, str}:
@@ -73,7 +115,7 @@ class Cleaner:
 
         def unix_time(value: object) -> float:
             try:
-                return fields.unix_time(value, self.zone)
+                return fields.unix_time(value, self._cleaner.zone)
             except BadHit:
                 return np.nan
 
@@ -84,25 +126,9 @@ class Cleaner:
             return raw.unreadable[row]
         try:
             fields.clean_user(raw.user[row])
-            self.clean_page(raw.page[row])
-            fields.clean_time(raw.time[row], self.zone, now_ms)
+            self._cleaner.clean_page(raw.page[row])
+            fields.clean_time(raw.time[row], self._cleaner.zone, now_ms)
             fields.clean_status(raw.status[row])
         except BadHit as fault:
             return str(fault)
         raise AssertionError(f"row {row} was rejected, but each of its fields is clean")
-
-
-def _numbered(column: Sequence[Any], clean: Callable[[object], Clean]) -> tuple[list[Clean], Ints]:
-    """Clean each distinct value once. Returns the results, and each row's position among them or -1."""
-    keys, value_of = column, None
-    if not set(map(type, column)) <= _DISTINCT_TYPES:
-        keys = [value if type(value) in _DISTINCT_TYPES else (row,) for row, value in enumerate(column)]
-        value_of = dict(zip(keys, column))
-    results: dict[Clean, int] = {}
-    codes = dict.fromkeys(keys, -1)
-    for key in codes:
-        try:
-            codes[key] = results.setdefault(clean(value_of[key] if value_of else key), len(results))
-        except BadHit:
-            continue
-    return list(results), np.fromiter(map(codes.__getitem__, keys), np.int64, len(keys))

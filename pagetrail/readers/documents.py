@@ -10,19 +10,10 @@ import orjson
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
 from pagetrail.readers.columns import FIELDS, Columns
 
-# Few enough to stay in the processor's cache, and for a broken one to send few others the slow way.
-_PARSED_AT_ONCE = 1000
-
 
 def parse_documents(documents: Sequence[bytes]) -> Columns:
-    columns: list[list[Any]] = [[] for _ in FIELDS]
-    unreadable: dict[int, str] = {}
-    for first in range(0, len(documents), _PARSED_AT_ONCE):
-        objects, reasons = _parse(documents[first : first + _PARSED_AT_ONCE])
-        unreadable |= {first + row: reason for row, reason in reasons.items()}
-        for column, field in zip(columns, FIELDS):
-            column += map(dict.get, objects, repeat(field))
-    user, page, time, status = columns
+    objects, unreadable = _parse(documents)
+    user, page, time, status = (list(map(dict.get, objects, repeat(field))) for field in FIELDS)
     return Columns(user, page, time, status, unreadable)
 
 
