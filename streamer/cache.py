@@ -6,11 +6,12 @@ from pagetrail.core.arrays import starts_of
 from pagetrail.store.base import Store
 
 CACHE_BYTES = 64 * 2**20
-_CACHE_ENTRY_BYTES = 150
+# Reading a short record again costs less than keeping the many users who have one.
+SHORTEST_CACHED_BYTES = 900
 
 
 class RecordCache:
-    """Recently written records, in two generations. One that is out of date only costs a commit that is redone."""
+    """Recently written long records, in two generations. One that is out of date only costs a commit that is redone."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -33,8 +34,9 @@ class RecordCache:
     def keep(self, users: list[str], records: list[bytes]) -> None:
         if self._young_bytes > CACHE_BYTES // 2:
             self._old, self._young, self._young_bytes = self._young, {}, 0
-        self._young.update(zip(users, records))
-        self._young_bytes += sum(map(len, records)) + _CACHE_ENTRY_BYTES * len(records)
+        long = {user: record for user, record in zip(users, records) if len(record) >= SHORTEST_CACHED_BYTES}
+        self._young |= long
+        self._young_bytes += sum(map(len, long.values()))
 
     def drop(self, users: list[str]) -> None:
         for user in users:

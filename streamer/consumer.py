@@ -4,8 +4,8 @@ import asyncio
 import logging
 import time
 import zlib
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +22,11 @@ from streamer.dead_letters import DeadLetter
 
 log = logging.getLogger(__name__)
 
-MESSAGES_A_BATCH = 40_000
+# In a backlog, the larger a batch is, the more of a user's visits share one commit.
+MESSAGES_A_BATCH = 250_000
+BACKLOG_MESSAGES = 10_000
 _MESSAGES_A_PIECE = 1000
+_NEXT_FETCH_MS = 200
 _LOG_APPEND_TIME = 1
 
 
@@ -31,8 +34,7 @@ class Batch(NamedTuple):
     hits: Hits
     dead_letters: list[DeadLetter]
     spans: list[Span]
-    waiting: int
-    """Messages that the broker has beyond these."""
+    in_backlog: bool
 
 
 def offset_name(partition: TopicPartition) -> str:
@@ -76,28 +78,34 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         self._kafka.pause(*assigned)
         self.needs_seek = True
 
+    @contextmanager
+    def _asking_kafka(self) -> Iterator[None]:
+        """A partition can be taken away during any await. That ends the block, and calls for a new seek."""
+        with explained(self._settings):
+            try:
+                yield
+            except IllegalStateError:
+                self.needs_seek = True
+
     async def seek(self, offsets: dict[str, int], last_records: dict[str, str]) -> dict[str, int]:
         """Go to each stored offset, or to 0 if there is none or it is of another partition. Returns where it went."""
         self.needs_seek, sought = False, {}
         self._next = {each: offsets.get(offset_name(each), 0) for each in self._kafka.assignment()}
-        try:
-            with explained(self._settings):
-                known = [each for each, offset in self._next.items() if offset]
-                earliest = await self._kafka.beginning_offsets(known) if known else {}
-                latest = await self._kafka.end_offsets(known) if known else {}
-                for each, offset in self._next.items():
-                    name, last = offset_name(each), last_records.get(offset_name(each))
-                    if offset and (offset > latest[each] or (last and await self._differs(each, last, earliest[each]))):
-                        log.warning("%s is not the partition that was read before. Reading it from its start.", name)
-                        offset = 0
-                    elif offset and offset < earliest[each]:
-                        log.warning("%s no longer has %d messages that were never read.", name, earliest[each] - offset)
-                    self._kafka.seek(each, offset)
-                    sought[name] = offset
+        with self._asking_kafka():
+            known = [each for each, offset in self._next.items() if offset]
+            earliest = await self._kafka.beginning_offsets(known) if known else {}
+            latest = await self._kafka.end_offsets(known) if known else {}
+            for each, offset in self._next.items():
+                name, last = offset_name(each), last_records.get(offset_name(each))
+                if offset and (offset > latest[each] or (last and await self._differs(each, last, earliest[each]))):
+                    log.warning("%s is not the partition that was read before. Reading it from its start.", name)
+                    offset = 0
+                elif offset and offset < earliest[each]:
+                    log.warning("%s no longer has %d messages that were never read.", name, earliest[each] - offset)
+                self._kafka.seek(each, offset)
+                sought[name] = offset
             if not self.needs_seek:
                 self._kafka.resume(*self._next)
-        except IllegalStateError:
-            self.needs_seek = True
         return sought
 
     async def _differs(self, partition: TopicPartition, last_record: str, earliest: int) -> bool:
@@ -114,19 +122,18 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     async def fetch(self, cleaner: Cleaner, wait_ms: int) -> Batch | None:
         """None if the partitions were assigned anew in the meantime."""
         gathering, letters, last_records = Gathering(cleaner), [], dict[TopicPartition, str]()
-        with explained(self._settings):
-            for piece in range(MESSAGES_A_BATCH // _MESSAGES_A_PIECE):
-                fetched = await self._kafka.getmany(timeout_ms=0 if piece else wait_ms, max_records=_MESSAGES_A_PIECE)
+        with self._asking_kafka():
+            for _ in range(MESSAGES_A_BATCH // _MESSAGES_A_PIECE):
+                fetched = await self._kafka.getmany(timeout_ms=wait_ms, max_records=_MESSAGES_A_PIECE)
                 records = [record for some in fetched.values() for record in some]
                 letters += _gather(records, gathering)
                 last_records |= {partition: _fingerprint(some[-1]) for partition, some in fetched.items() if some}
-                if len(records) < _MESSAGES_A_PIECE:
-                    break
-            try:
                 # Offsets have gaps, so the position is the only sure end of a batch.
                 ends = {partition: await self._kafka.position(partition) for partition in self._next}
-            except IllegalStateError:
-                self.needs_seek = True
+                waiting = self._waiting(ends)
+                wait_ms = _NEXT_FETCH_MS if waiting > BACKLOG_MESSAGES else 0
+                if self.needs_seek or not records or (len(records) < _MESSAGES_A_PIECE and not wait_ms):
+                    break
         if self.needs_seek:
             return None
         spans = [
@@ -134,9 +141,14 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             for each, end in ends.items()
             if end != self._next[each] or each in last_records
         ]
-        waiting = sum(max((self._kafka.highwater(each) or 0) - end, 0) for each, end in ends.items())
         self._next = ends
-        return Batch(gathering.hits(), letters, spans, waiting)
+        hits = gathering.hits()
+        return Batch(hits, letters, spans, in_backlog=len(hits) + waiting > BACKLOG_MESSAGES)
+
+    def _waiting(self, positions: dict[TopicPartition, int]) -> int:
+        """The messages that could be read beyond these positions, as far as the last fetches tell."""
+        own = self._kafka.assignment() & positions.keys()
+        return sum(max((self._kafka.last_stable_offset(each) or 0) - positions[each], 0) for each in own)
 
     async def end_offsets(self) -> dict[str, int]:
         """Of all the topic's partitions, other workers' too."""

@@ -19,8 +19,6 @@ from streamer.trigger import Trigger
 
 log = logging.getLogger(__name__)
 
-BACKLOG_MESSAGES = 10_000
-"""With more than this many to do, lists are put off."""
 _SHORTEST_CYCLE_SECONDS = 0.015
 _SECONDS_BEFORE_RETRY = 1
 _SECONDS_TO_STOP = 3
@@ -141,7 +139,7 @@ class Worker(Service):
 
     async def _commit(self, batch: Batch) -> None:
         was_in_backlog = self._in_backlog
-        self._in_backlog = self._until_idle or len(batch.hits) + batch.waiting > BACKLOG_MESSAGES
+        self._in_backlog = self._until_idle or batch.in_backlog
         if was_in_backlog and not self._in_backlog:
             self._tend_now.set()
         if len(batch.hits):

@@ -33,6 +33,7 @@ def test_any_order_repeats_and_batch_sizes_give_the_same_state(any_store, monkey
     monkeypatch.setattr(commits, "LEDGER_BYTES_A_COMMIT", random.choice([2000, 2**21]))
     monkeypatch.setattr(commits, "RECORD_BYTES_A_COMMIT", random.choice([500, 2**21]))
     monkeypatch.setattr(cache, "CACHE_BYTES", random.choice([0, 2**26]))
+    monkeypatch.setattr(cache, "SHORTEST_CACHED_BYTES", random.choice([0, 900]))
     monkeypatch.setattr(ledger, "_SMALLEST_TAIL_TO_FOLD", 1)
     settings = Settings(debounce_seconds=random.choice([0, 3, 3]), gap_minutes=random.choice([0.04, 30, 30]))
     hits = awkward_hits(random, users=random.choice([1, 3, 9]), count=500)
