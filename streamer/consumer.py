@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 MESSAGES_A_BATCH = 250_000
 BACKLOG_MESSAGES = 10_000
 _MESSAGES_A_PIECE = 1000
+_LETTERS_A_BATCH = 200  # Each holds its whole message.
 _NEXT_FETCH_MS = 200
 _LOG_APPEND_TIME = 1
 
@@ -132,7 +133,8 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
                 ends = {partition: await self._kafka.position(partition) for partition in self._next}
                 waiting = self._waiting(ends)
                 wait_ms = _NEXT_FETCH_MS if waiting > BACKLOG_MESSAGES else 0
-                if self.needs_seek or not records or (len(records) < _MESSAGES_A_PIECE and not wait_ms):
+                more = len(records) == _MESSAGES_A_PIECE or (records and wait_ms)
+                if self.needs_seek or not more or len(letters) >= _LETTERS_A_BATCH:
                     break
         if self.needs_seek:
             return None
