@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _SHORTEST_CYCLE_SECONDS = 0.015
 _SECONDS_BEFORE_RETRY = 1
 _SECONDS_TO_STOP = 3
+_SECONDS_A_JOB_WAITS = 40
 _MARKS_IN_BACKLOG = 2000
 _BUSY_WAIT_MS, _IDLE_WAIT_MS = 30, 300
 
@@ -43,7 +44,7 @@ class Worker(Service):
         self._read_up_to: dict[str, int] = {}
         self._in_backlog, self._tend_now = True, asyncio.Event()
         self._loops: list[asyncio.Task[None]] = []
-        self._hits = 0
+        self._hits, self._caught_up_at = 0, time.monotonic()
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Set when there is no more to do, or with the error that makes going on pointless."""
 
@@ -81,10 +82,13 @@ class Worker(Service):
             await self._consumer.mirror(await asyncio.to_thread(self._store.offsets))
 
     async def trigger_job(self) -> None:
-        # A worker that is to exit runs the job once, at the end, when it can learn from everything.
+        """A job that waits for the end of a backlog learns from all of it. But it does not wait long."""
+        if not self._in_backlog:
+            self._caught_up_at = time.monotonic()
+        elif self._until_idle or time.monotonic() - self._caught_up_at < _SECONDS_A_JOB_WAITS:
+            return
         with suppress(Unavailable):
-            if not self._until_idle:
-                await asyncio.to_thread(self._trigger.poll)
+            await asyncio.to_thread(self._trigger.poll)
 
     def _ended(self, loop: asyncio.Task[None]) -> None:
         if self.done.done() or loop.cancelled():
