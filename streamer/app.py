@@ -83,7 +83,7 @@ def _tune_interpreter() -> None:
     gc.freeze()
     gc.set_threshold(200_000, 20, 20)
     # A thread that returns from a kernel or from Redis gets its turn sooner.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0002)
     # glibc gives each thread a heap that keeps its peak size. One for all saves about 100 MB.
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

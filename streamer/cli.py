@@ -44,11 +44,11 @@ def demo(*files: Paths, json: bool = False, given: Given = None) -> None:
     examples = run_demo(files, _settings(given))
     if json:
         lists = [{"heading": heading, "items": [item._asdict() for item in items]} for heading, items in examples]
-        return output.print_json({"examples": lists})
+        output.print_json({"examples": lists})
+        return
     for heading, items in examples:
         print(f"\n{output.printable(heading)}")
         output.print_recommendations(items)
-    return None
 
 
 @app.command
@@ -116,7 +116,10 @@ def batch(*, watch: bool = False, json: bool = False, given: Given = None) -> No
     if watch:
         trigger.watch(RedisStore(settings), settings)
     job = loading.load([], RedisStore(settings), settings)
-    output.print_json(job._asdict()) if json else print(f"The model has {trigger.describe(job)}.")
+    if json:
+        output.print_json(job._asdict())
+    else:
+        print(f"The model has {trigger.describe(job)}.")
 
 
 @app.command

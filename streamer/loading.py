@@ -47,7 +47,7 @@ class Files:
 
     def __str__(self) -> str:
         named = f", of which the first {_REJECTS_NAMED} are named above" if self.rejected > _REJECTS_NAMED else ""
-        return f"{self.hits:,} hits" + (f" ({self.rejected:,} lines skipped{named})" if self.rejected else "")
+        return f"{self.hits:,} hits" + (f" (lines skipped: {self.rejected:,}{named})" if self.rejected else "")
 
 
 def _with_progress(description: str, batches: Iterable[Hits]) -> Iterator[Hits]:

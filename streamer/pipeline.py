@@ -62,7 +62,8 @@ class Pipeline:
             if news or pages:
                 self._lists.write_pages(pages)
             groups = [users[first : first + LISTS_AT_ONCE] for first in range(0, len(users), LISTS_AT_ONCE)]
-            overlapped(self._write_waiting, groups)
+            # A second thread gets through a backlog sooner, but would keep new hits waiting for the GIL.
+            overlapped(self._write_waiting, groups if len(users) >= MARKS_A_ROUND / 2 else [users])
             return max(len(users), len(pages)) >= limit / 2
 
     def _write_waiting(self, users: list[str]) -> None:

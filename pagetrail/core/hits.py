@@ -11,6 +11,8 @@ from pagetrail.core.arrays import Ints
 
 @dataclass(frozen=True)
 class Hits:
+    """`users` and `pages` hold no repeats, and none that no hit names."""
+
     users: list[str]
     pages: list[str]
     user: Ints

@@ -29,7 +29,7 @@ def test_exported_hits_import_as_they_were(pagetrail, store, form):
     hits = [hit for user in users for hit in visits(user, "/é", "@x")] + [Hit("u", "/gone", START_MS + 1, 404)]
     Path("hits").write_bytes(b"\n".join([*map(message, hits), b"{oops"]))
     said = pagetrail("import", "hits", "--site", store.keys.trending.replace(":", "-")).stderr
-    assert "hits:12: skipped, not valid JSON" in said and "11 hits (1 lines skipped)" in said
+    assert "hits:12: skipped, not valid JSON" in said and "11 hits (lines skipped: 1)" in said
 
     command = [sys.executable, "-m", "streamer", "export", "hits", "--format", form]
     Path("export").write_bytes(subprocess.check_output([*command, "--site", store.keys.trending.replace(":", "-")]))
