@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 import uuid
@@ -15,6 +14,7 @@ from pathlib import Path
 from streamer.private_redis import private_redis
 
 JARS = Path(__file__).parent.parent / ".cache" / "kafka"
+USUAL_PORTS = [6379, 9092]
 PROPERTIES = """
 process.roles=broker,controller
 node.id=1
@@ -70,11 +70,13 @@ def private_kafka(port):
 
 
 def main():
-    for port in 6379, 9092:
-        if is_listening(port):
-            sys.exit(f"Something already listens on port {port}. Stop it, or point Pagetrail at it.")
+    # Installing Redis often starts one of the system's on the usual port.
+    ports = [free_port() if is_listening(usual) else usual for usual in USUAL_PORTS]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), private_redis(6379) as redis, private_kafka(9092) as kafka:
+    with suppress(KeyboardInterrupt), private_redis(ports[0]) as redis, private_kafka(ports[1]) as kafka:
+        if ports != USUAL_PORTS:
+            print("A usual port is taken. To use these servers, run this where you run Pagetrail:")
+            print(f"  export PAGETRAIL_REDIS_URL={redis} PAGETRAIL_KAFKA_BROKERS={kafka}")
         print(f"Redis is at {redis} and Kafka at {kafka}. Ctrl-C stops both and deletes their data.", flush=True)
         signal.pause()
 
