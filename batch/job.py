@@ -62,7 +62,7 @@ def _learn(settings: Settings, pages: Pages, clusters: Rows, usage: Usage) -> Mo
     scores = 1 - visitors / max(int(np.count_nonzero(usage.sequences.lengths)), 1)
     members = np.flatnonzero(usage.sequences.lengths >= settings.min_clusters)
     sequences = usage.sequences.take(members)
-    population = Population(sequences, sequences.transposed(clusters.height), scores)
+    population = Population.of(sequences, scores)
     neighbours = find_neighbours(
         population, sequences, np.arange(len(members)), settings.max_neighbours, settings.min_similarity
     )

@@ -41,7 +41,7 @@ class Model:
 
     @cached_property
     def population(self) -> Population:
-        return Population(self.sequences, self.sequences.transposed(self.clusters.height), self.cluster_scores)
+        return Population.of(self.sequences, self.cluster_scores)
 
     @cached_property
     def member_numbers(self) -> dict[str, int]:

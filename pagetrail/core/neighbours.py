@@ -25,6 +25,10 @@ class Population(NamedTuple):
     score: Floats
     """For each cluster."""
 
+    @classmethod
+    def of(cls, sequences: Rows, score: Floats) -> "Population":
+        return cls(sequences, sequences.transposed(len(score)), score)
+
 
 class Neighbours(NamedTuple):
     """A row for each user, the most similar first. Spare places hold -1."""

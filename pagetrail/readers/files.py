@@ -1,10 +1,10 @@
 """Files of hits, plain or compressed. CSV and JSON Lines are told apart by their content."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
 from xopen import xopen
@@ -14,8 +14,9 @@ from pagetrail.core.hits import Hits
 from pagetrail.errors import PagetrailError
 from pagetrail.readers.columns import Cleaner, Columns, Reject
 from pagetrail.readers.documents import parse_documents
-from pagetrail.readers.tables import find_header, read_table
+from pagetrail.readers.tables import find_header, numbered_rows, parse_rows
 
+Row = TypeVar("Row")
 _LINES_BEFORE_HEADER = 20
 _ENDLESS_LINE = 64 * MAX_MESSAGE_BYTES
 
@@ -54,12 +55,12 @@ def _bounded_lines(path: str, file: IO[str], too_long: list[Reject]) -> Iterator
 
 
 def _raw_batches(path: str, lines: Iterator[str], size: int) -> Iterator[tuple[Columns, list[int]]]:
-    """Batches of raw values, each with its rows' line numbers. The last is empty."""
     first = list(islice(lines, _LINES_BEFORE_HEADER))
     if header := find_header(path, first):
-        return read_table(path, header, chain(first[header.line :], lines), size)
+        rows = numbered_rows(path, header, chain(first[header.line :], lines))
+        return _in_batches(rows, partial(parse_rows, header=header), size)
     if any(line.lstrip().startswith("{") for line in first):
-        return _read_json_lines(chain(first, lines), size)
+        return _in_batches(_numbered_documents(chain(first, lines)), parse_documents, size)
     start = next((line.strip() for line in first if line.strip()), "")
     raise PagetrailError(
         f"{path} is neither JSON Lines nor CSV with the columns user, page and time, in UTF-8. "
@@ -67,11 +68,18 @@ def _raw_batches(path: str, lines: Iterator[str], size: int) -> Iterator[tuple[C
     )
 
 
-def _read_json_lines(lines: Iterator[str], size: int) -> Iterator[tuple[Columns, list[int]]]:
-    numbered = ((number, line) for number, line in enumerate(lines, 1) if not line.isspace())
+def _numbered_documents(lines: Iterator[str]) -> Iterator[tuple[int, bytes]]:
+    for number, line in enumerate(lines, 1):
+        if not line.isspace():
+            yield number, line.rstrip("\r\n").encode(errors="surrogateescape")
+
+
+def _in_batches(
+    numbered: Iterator[tuple[int, Row]], parse: Callable[[list[Row]], Columns], size: int
+) -> Iterator[tuple[Columns, list[int]]]:
+    """Raw values with their line numbers. The last batch is empty, so that lines too long at the end are reported."""
     while True:
         batch = list(islice(numbered, size))
-        documents = [line.rstrip("\r\n").encode(errors="surrogateescape") for _, line in batch]
-        yield parse_documents(documents), [number for number, _ in batch]
+        yield parse([row for _, row in batch]), [number for number, _ in batch]
         if not batch:
             return

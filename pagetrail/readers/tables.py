@@ -2,7 +2,6 @@
 
 import csv
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from pagetrail.errors import PagetrailError
@@ -32,16 +31,7 @@ def find_header(path: str, lines: list[str]) -> Header | None:
     return None
 
 
-def read_table(path: str, header: Header, lines: Iterator[str], size: int) -> Iterator[tuple[Columns, list[int]]]:
-    rows = _numbered_rows(path, header, lines)
-    while True:
-        batch = list(islice(rows, size))
-        yield _columns([row for _, row in batch], header), [number for number, _ in batch]
-        if not batch:
-            return
-
-
-def _numbered_rows(path: str, header: Header, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
+def numbered_rows(path: str, header: Header, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=header.padded, strict=not header.padded)
     number = header.line + 1
     try:
@@ -53,7 +43,7 @@ def _numbered_rows(path: str, header: Header, lines: Iterator[str]) -> Iterator[
         raise PagetrailError(f"{path}:{number}: {error}. Check the quotes from this line on.") from None
 
 
-def _columns(rows: list[list[str]], header: Header) -> Columns:
+def parse_rows(rows: list[list[str]], header: Header) -> Columns:
     width, unreadable = len(header.names), {}
     for position in [position for position, row in enumerate(rows) if len(row) != width]:
         row = rows[position]

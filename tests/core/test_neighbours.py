@@ -9,8 +9,7 @@ from tests.sites import rows_of
 
 
 def population_of(sequences, score):
-    rows = rows_of(sequences)
-    return Population(rows, rows.transposed(len(score)), np.array(score, float))
+    return Population.of(rows_of(sequences), np.array(score, float))
 
 
 def test_the_worked_example():
