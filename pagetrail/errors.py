@@ -5,6 +5,10 @@ class PagetrailError(Exception):
     """A person has to act. The message is one line that says what was wrong, where, and what to do."""
 
 
+class MissingTopic(PagetrailError):
+    """A Kafka topic is neither there to be seen nor can it be created. Go on without it, if that is possible."""
+
+
 class BadHit(PagetrailError, ValueError):
     """One hit cannot be read. Set it aside and go on with the rest."""
 

@@ -28,6 +28,10 @@ def _split_commas(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
+def _upper_case(value: object) -> object:
+    return value.upper() if isinstance(value, str) else value
+
+
 def _shaped(pattern: str, expected: str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
@@ -41,17 +45,41 @@ Name = Annotated[str, _shaped(r"[A-Za-z0-9_.-]{1,200}", "letters, digits, dots, 
 RedisUrl = Annotated[
     str, _shaped(r"rediss?://[^/]*(/\d*)?(\?.*)?|unix://.+", "redis://[user:password@]host[:port][/db]")
 ]
+_BROKER = r"\s*([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?\s*"
+# Messages name the brokers, so no login may hide among them.
+Brokers = Annotated[
+    str, _shaped(f"{_BROKER}(,{_BROKER})*", "host:port, separated by commas. A login goes in kafka_username")
+]
+KafkaProtocol = Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], BeforeValidator(_upper_case)]
+SaslMechanism = Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], BeforeValidator(_upper_case)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, hide_input_in_errors=True
+    )
 
     redis_url: Annotated[RedisUrl, Field(repr=False)] = "redis://localhost:6379"
     """Where Redis is."""
-    kafka_brokers: Annotated[str, Field(min_length=1)] = "localhost:9092"
+    kafka_brokers: Brokers = "localhost:9092"
     """Kafka's addresses, as host:port, separated by commas."""
+    kafka_security_protocol: KafkaProtocol | None = None
+    """Unset: SASL_SSL if there is a user name, SSL if there is a CA or certificate file, or else PLAINTEXT."""
+    kafka_sasl_mechanism: SaslMechanism = "PLAIN"
+    """How to log in to Kafka."""
+    kafka_username: str | None = None
+    """The name to log in with."""
+    # Not a SecretStr, since settings are dumped to pass them on to clients and to the batch job.
+    kafka_password: Annotated[str | None, Field(repr=False)] = None
+    """Its password. Prefer the environment: other users of the machine can see a command line."""
+    kafka_ca_file: str | None = None
+    """The authorities that vouch for the brokers, in PEM. Unset: those of the system."""
+    kafka_cert_file: str | None = None
+    """A client certificate, in PEM."""
+    kafka_key_file: str | None = None
+    """Its key, in PEM and not encrypted. Unset: it is in the certificate's file."""
     topic: Name = "page-hits"
     """The topic of hits. Dead letters go to this name plus "-dead-letters"."""
     site: Name = "pagetrail"

@@ -12,7 +12,7 @@ import numpy as np
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.errors import IllegalStateError, KafkaError
 
-from pagetrail.client.kafka import PARTITIONS, ensure_topic, explained
+from pagetrail.client.kafka import PARTITIONS, connection_options, ensure_topic, explained
 from pagetrail.core.hits import Hits
 from pagetrail.readers.columns import Cleaner, Gathering
 from pagetrail.readers.documents import parse_documents
@@ -48,7 +48,7 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         self._next: dict[TopicPartition, int] = {}
         self.needs_seek = True
         self._kafka = AIOKafkaConsumer(
-            bootstrap_servers=settings.kafka_brokers,
+            **connection_options(settings),
             group_id=settings.site,
             enable_auto_commit=False,
             auto_offset_reset="earliest",
