@@ -11,20 +11,51 @@ from aiokafka import ConsumerRecord
 from pagetrail.client.sender import Message, Sender
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
 from pagetrail.core.urls import redacted
+from pagetrail.errors import MissingTopic, PagetrailError, Unavailable
 from pagetrail.settings import Settings
 
 log = logging.getLogger(__name__)
 
 _ADDRESS = re.compile(r'("ip"\s*:\s*")[^"]*')
 _SECONDS_BETWEEN_WARNINGS = 10
+_SECONDS_BETWEEN_TRIES = 10
 # With this many rejects, and hardly a hit among them, the format must be wrong rather than the messages.
 _REJECTS_BEFORE_ALARM = 100
 _REJECTS_FOR_EACH_HIT = 99
+# The first that fits a reason is its kind. Counters have these names, so they must stay.
+_KINDS = {
+    "too_long": r"longer than .*",
+    "empty": r"the message is empty",
+    "not_json": r"not (valid JSON|a JSON object).*",
+    "user": r"user .*",
+    "page": r"page .*",
+    "time_ahead": r"time .* in the future",
+    "time": r"time .*",
+    "status": r"status .*",
+}
+KINDS = (*_KINDS, "other")
+
+
+def kind_of(reason: str) -> str:
+    """One of KINDS.
+
+    >>> kind_of("page is longer than 2048 bytes")
+    'page'
+    """
+    return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, reason)), "other")
+
+
+def dead_letter_topic(settings: Settings) -> str:
+    return f"{settings.topic}-dead-letters"
 
 
 class DeadLetter(NamedTuple):
     record: ConsumerRecord
     reason: str
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self.reason)
 
     def encoded(self) -> Message:
         record = self.record
@@ -40,20 +71,27 @@ class DeadLetter(NamedTuple):
 
 
 class DeadLetters:
+    """Hits matter more than letters: while the topic is missing or not writable, there are only warnings."""
+
     def __init__(self, settings: Settings) -> None:
-        self._settings, self.topic = settings, f"{settings.topic}-dead-letters"
+        self._settings, self.topic = settings, dead_letter_topic(settings)
         self._sender: Sender | None = None
+        self._refusal, self._refused_until = "", 0.0
         self._rejected = 0
         self._quiet_until = 0.0
         self.alarm: str | None = None
         """Set while nearly all messages fail. The offsets are held then, so that they can all be read again."""
 
     async def start(self) -> None:
-        self._sender = await Sender.start(self._settings, self.topic, partitions=1)
+        try:
+            await self._connected()
+        except MissingTopic as error:
+            log.warning("%s Until then, rejected messages are not kept.", error)
 
     async def stop(self) -> None:
-        if self._sender:
-            await self._sender.stop()
+        sender, self._sender = self._sender, None
+        if sender:
+            await sender.stop()
 
     async def send(self, letters: list[DeadLetter], hits: int) -> None:
         """Called for every batch, with the number of hits that it also had."""
@@ -62,8 +100,7 @@ class DeadLetters:
             self._rejected, self.alarm = 0, None
         if not letters:
             return
-        assert self._sender
-        await self._sender.send([letter.encoded() for letter in letters])
+        kept = await self._keep(letters)
         record, reason = letters[0]
         example = f"partition {record.partition}, offset {record.offset}: {reason}"
         alarmed = self.alarm is not None
@@ -71,4 +108,24 @@ class DeadLetters:
             self.alarm = f"Nearly all messages on {record.topic} are rejected, so the offsets are held. At {example}"
         if time.monotonic() >= self._quiet_until or (self.alarm and not alarmed):
             self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
-            log.warning(self.alarm or f"Sent {len(letters):,} to {self.topic}. The first, at {example}")
+            done = f"Sent {len(letters):,} to {self.topic}" if kept else f"Dropped {len(letters):,} of {record.topic}"
+            warning = self.alarm or f"{done}. The first, at {example}"
+            log.warning(warning if kept else f"{warning}. {self._refusal}")
+
+    async def _connected(self) -> Sender:
+        self._sender = self._sender or await Sender.start(self._settings, self.topic, partitions=1)
+        return self._sender
+
+    async def _keep(self, letters: list[DeadLetter]) -> bool:
+        if time.monotonic() < self._refused_until:
+            return False
+        try:
+            await (await self._connected()).send([letter.encoded() for letter in letters])
+        except PagetrailError as error:
+            # The next try starts afresh, since the topic may have been deleted.
+            await self.stop()
+            if isinstance(error, Unavailable):
+                raise
+            self._refusal, self._refused_until = str(error), time.monotonic() + _SECONDS_BETWEEN_TRIES
+            return False
+        return True
