@@ -8,12 +8,12 @@ from io import TextIOWrapper
 from typing import Annotated, Literal, cast
 
 from cyclopts import App, CycloptsError, Parameter
-from pydantic import ValidationError
 
 from pagetrail.core.recommendation import Method
 from pagetrail.errors import PagetrailError
-from pagetrail.settings import Settings, load_settings, refusal
+from pagetrail.settings import Settings, load_settings
 from streamer import output
+from streamer.usage import complaint
 
 app = App(
     name="pagetrail",
@@ -231,6 +231,13 @@ def rebuild(*, given: Given = None) -> None:
         output.say(f"The model has {trigger.describe(loading.load([], store, settings))}.")
 
 
+app.command(
+    "streamer.dead_letter_commands:app",
+    name="dead-letters",
+    help="Show the messages that workers rejected, or replay them.",
+)
+
+
 def main() -> None:
     output.start_logging("streamer")
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
@@ -239,8 +246,7 @@ def main() -> None:
     try:
         app(print_error=False, exit_on_error=False)
     except (CycloptsError, PagetrailError) as error:
-        cause = refusal(error.__cause__, {}) if isinstance(error.__cause__, ValidationError) else error
-        output.say(f"pagetrail: {cause}")
+        output.say(f"pagetrail: {complaint(error) if isinstance(error, CycloptsError) else error}")
         sys.exit(1)
     except BrokenPipeError:
         # The reader, such as `head`, has all that it wants. Python would complain again as it flushes at exit.

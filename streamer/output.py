@@ -1,6 +1,7 @@
 """What commands print: results to standard output, and all else to standard error."""
 
 import csv
+import json
 import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -48,6 +49,12 @@ def report_kafka_trouble(log: logging.Logger, brokers: str) -> None:
 
 def print_json(result: object) -> None:
     print(orjson.dumps(result).decode())
+
+
+def print_harmless_json(result: object) -> None:
+    """JSON escapes only some of the characters that can steer a terminal."""
+    text = orjson.dumps(result).decode()
+    print(text if text.isprintable() else json.dumps(result, separators=(",", ":")))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
