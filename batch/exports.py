@@ -42,9 +42,9 @@ def _each(users: list[str], starts: Ints) -> Any:
 
 
 def _model(store: Store) -> Model:
-    if not (model := store.state().model):
+    if not store.state().model:
         raise PagetrailError("The site has no model yet. Run `pagetrail batch` first.")
-    return load_model(store, model)
+    return load_model(store)
 
 
 def _hits(store: Store, settings: Settings) -> Iterator[Row]:

@@ -12,7 +12,8 @@ from pagetrail.core.model import Model, Terms
 from pagetrail.core.neighbours import Population, find_neighbours
 from pagetrail.errors import Unavailable
 from pagetrail.settings import SHOWING, Settings
-from pagetrail.store.base import Job, Store
+from pagetrail.store.base import Job, Store, by_shard
+from pagetrail.store.departures import drop_departed
 from pagetrail.store.leases import JOB, leased, new_token
 from pagetrail.store.models import pack_model
 from pagetrail.store.records import id_fields
@@ -31,15 +32,27 @@ def run_job(store: Store, settings: Settings, lease_token: str | None = None) ->
         clusters = _clusters(store, settings, pages)
         usage = read_usage(store, settings, pages, clusters)
         model = _learn(settings, pages, clusters, usage)
-        if not store.publish_model(model.id, pack_model(model), token):
+        if departed := store.departed():
+            model = model.without(departed, model.id)
+        if not store.publish_model(model.id, pack_model(model), lease_token=token):
             raise Unavailable("The batch job lost its lease, so its model was not published.")
+        drop_departed(store, token)
 
         recent = np.argsort(-usage.last_time)[:RECENT_USERS]
-        store.mark_stale([usage.users[user] for user in recent.tolist()])
+        for shard, users in by_shard(store, [usage.users[user] for user in recent.tolist()]):
+            shard.mark_users("stale", users)
         store.mark_pages(id_fields(pages.numbers.ids[pages.sessions >= settings.min_visitors]))
         # Recorded last, so that a job that dies before its marks are made is due again.
-        with_neighbours = int(np.count_nonzero(model.neighbours.member[:, 0] >= 0))
-        job = Job(started, time.time(), state.hits_added, clusters.height, len(model.rules.consequent), with_neighbours)
+        job = Job(
+            started,
+            finished=time.time(),
+            hits_added=state.hits_added,
+            hits_removed=state.hits_removed,
+            clusters=clusters.height,
+            rules=len(model.rules.consequent),
+            rules_baskets=int(model.rules.baskets.min()) if len(model.rules.baskets) else 0,
+            users_with_neighbours=int(np.count_nonzero(model.neighbours.member[:, 0] >= 0)),
+        )
         store.finish_job(job)
         return job
 

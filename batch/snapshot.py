@@ -55,7 +55,7 @@ def read_pages(store: Store) -> Pages:
 
 
 def read_pairs(store: Store, pages: Pages, min_pair_sessions: int) -> Iterator[Pairs]:
-    for counts in read_parts(store, "pairs"):
+    for counts in read_parts(store.shards, "pairs"):
         one, other = pages.numbers.find(counts.page), pages.numbers.find(counts.other)
         known = (one >= 0) & (other >= 0)
         a, b = np.minimum(one, other)[known], np.maximum(one, other)[known]

@@ -44,7 +44,7 @@ def keep_only_a_model(hits, settings):
     blob = store.read_model(model)
     store.redis.call("FLUSHALL")
     with leased(store, JOB) as token:
-        store.publish_model(model, blob, token)
+        store.publish_model(model, blob, lease_token=token)
     store.finish_job(job)
     return store
 

@@ -15,3 +15,7 @@ class BadHit(PagetrailError, ValueError):
 
 class Unavailable(PagetrailError):
     """A server is away or full, or has lost recent writes. Repeat the work later; repeating is always safe."""
+
+
+class Full(Unavailable):
+    """Redis has no room. Only what makes room can go on."""

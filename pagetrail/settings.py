@@ -19,9 +19,10 @@ SETTINGS_FILE = Path("pagetrail.toml")
 ENVIRONMENT_PREFIX = "PAGETRAIL_"
 
 # These shape stored counts, so every process of a site must agree on them.
-COUNTING = frozenset({"debounce_seconds", "gap_minutes", "keep_host"})
+COUNTING = frozenset({"debounce_seconds", "gap_minutes", "keep_host", "shards"})
 # These decide what is shown. They are recorded too, so that a reader cannot show what the workers hold back.
 SHOWING = frozenset({"list_length", "min_visitors", "private_pages"})
+KEEPING = frozenset({"retention_days"})
 
 
 def _split_commas(value: object) -> object:
@@ -42,9 +43,7 @@ def _shaped(pattern: str, expected: str) -> AfterValidator:
 
 
 Name = Annotated[str, _shaped(r"[A-Za-z0-9_.-]{1,200}", "letters, digits, dots, dashes and underscores")]
-RedisUrl = Annotated[
-    str, _shaped(r"rediss?://[^/]*(/\d*)?(\?.*)?|unix://.+", "redis://[user:password@]host[:port][/db]")
-]
+RedisUrl = Annotated[str, _shaped(r"rediss?(\+sentinel)?://.*|unix://.+", "redis://[user:password@]host[:port][/db]")]
 _BROKER = r"\s*([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?\s*"
 # Messages name the brokers, so no login may hide among them.
 Brokers = Annotated[
@@ -97,6 +96,10 @@ class Settings(BaseModel):
     """Drop a hit when the user's next comes sooner than this. 0 drops none."""
     gap_minutes: Annotated[float, Field(gt=0, le=1e6)] = 30
     """A longer pause starts a new session."""
+    retention_days: Count = 400
+    """Keep the hits of this many of the newest days that had any."""
+    shards: Annotated[int, Field(ge=1, le=64)] = 1
+    """The parts that a new site's users are spread over, for a Redis Cluster."""
 
     list_length: Annotated[int, Field(ge=1, le=100)] = 10
     """Pages in a stored list."""

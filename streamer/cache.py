@@ -3,7 +3,7 @@
 import numpy as np
 
 from pagetrail.core.arrays import starts_of
-from pagetrail.store.base import Store
+from pagetrail.store.base import Shard
 
 CACHE_BYTES = 64 * 2**20
 # Reading a short record again costs less than keeping the many users who have one.
@@ -13,18 +13,17 @@ SHORTEST_CACHED_BYTES = 900
 class RecordCache:
     """Recently written long records, in two generations. One that is out of date only costs a commit that is redone."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self) -> None:
         self._young: dict[str, bytes] = {}
         self._old: dict[str, bytes] = {}
         self._young_bytes = 0
 
-    def leading(self, users: list[str], max_bytes: int) -> list[bytes]:
+    def leading(self, shard: Shard, users: list[str], max_bytes: int) -> list[bytes]:
         """The records of as many of the first users as about fit, at least one."""
         young, old = self._young, self._old
         records = [young.get(user) or old.get(user, b"") for user in users]
         if missing := [row for row, record in enumerate(records) if not record]:
-            read = self._store.read_records([users[row] for row in missing])
+            read = shard.read_records([users[row] for row in missing])
             for row, record in zip(missing, read):
                 records[row] = record
             if len(read) < len(missing):

@@ -5,15 +5,18 @@ import signal
 import sys
 from importlib.metadata import version
 from io import TextIOWrapper
-from typing import Annotated, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from cyclopts import App, CycloptsError, Parameter
 
 from pagetrail.core.recommendation import Method
 from pagetrail.errors import PagetrailError
-from pagetrail.settings import Settings, load_settings
+from pagetrail.settings import COUNTING, Settings, load_settings
 from streamer import output
 from streamer.usage import complaint
+
+if TYPE_CHECKING:
+    from pagetrail.store.redis_store import RedisStore
 
 app = App(
     name="pagetrail",
@@ -177,7 +180,7 @@ def export(kind: Kind, /, *, format: Literal["csv", "jsonl"] = "csv", json: bool
 
 @app.command
 def status(*, json: bool = False, given: Given = None) -> None:
-    """Show what the site holds, its model, and what work waits.
+    """Show what the site holds, its lag, its model, its rejects, and its memory.
 
     Args:
         json: Print JSON.
@@ -190,7 +193,10 @@ def status(*, json: bool = False, given: Given = None) -> None:
     if json:
         output.print_json(facts)
     else:
-        output.print_table(["", ""], ([name.replace("_", " "), in_words(value)] for name, value in facts.items()))
+        output.print_table(
+            ["", ""],
+            ([name.removesuffix("_bytes").replace("_", " "), in_words(name, value)] for name, value in facts.items()),
+        )
 
 
 @app.command
@@ -200,8 +206,8 @@ def verify(*, json: bool = False, given: Given = None) -> int:
     Args:
         json: Print JSON.
     """
-    from batch import recount
     from pagetrail.store.redis_store import RedisStore
+    from streamer import recount
 
     settings = _settings(given)
     verdict = recount.verify(RedisStore(settings), settings)
@@ -218,16 +224,99 @@ def verify(*, json: bool = False, given: Given = None) -> int:
 
 @app.command
 def rebuild(*, given: Given = None) -> None:
-    """Count again from the timelines, with a new gap or de-bounce if one is given. Workers wait meanwhile."""
-    from batch import recount
+    """Clean and count again from the timelines, with new settings if any are given. Workers wait meanwhile."""
     from pagetrail.store.redis_store import RedisStore
-    from streamer import loading, trigger
+    from streamer import recount
+    from streamer.pipeline import Pipeline
 
     settings = _settings(given)
     store = RedisStore(settings)
+    if store.state().recorded.counting and not store.state().rebuilding:
+        Pipeline(store, settings.without(COUNTING)).expire()
     recount.rebuild(store, settings)
     output.say("Rebuilt the counts.")
-    if store.state().hits:
+    _learn(store, settings)
+
+
+@app.command
+def forget(*users: Annotated[str, Parameter(name="USER")], json: bool = False, given: Given = None) -> None:
+    """Erase users' hits and all that was derived from them, and refuse those hits for good.
+
+    Args:
+        users: Their ids.
+        json: Print JSON.
+    """
+    from pagetrail.store.redis_store import RedisStore
+    from streamer import telling
+
+    if not users:
+        raise PagetrailError("Name the user to forget.")
+    settings = _settings(given)
+    hits = telling.forget(RedisStore(settings), settings, users)
+    if json:
+        output.print_json({"users": len(set(users)), "hits": hits})
+    else:
+        who = output.printable(users[0]) if len(users) == 1 else f"{len(set(users)):,} users"
+        print(f"Forgot {who}, who had {f'{hits:,}' if hits else 'no'} stored hits.")
+
+
+@app.command
+def merge(visitor: str, user: str, /, *, given: Given = None) -> None:
+    """Count an anonymous visitor's hits, past and future, as those of a user.
+
+    Args:
+        visitor: The anonymous id.
+        user: The id that they have logged in with.
+    """
+    from pagetrail.store.redis_store import RedisStore
+    from streamer import telling
+
+    settings = _settings(given)
+    telling.merge(RedisStore(settings), settings, visitor, user)
+    output.say(f"Merged {visitor} into {user}.")
+
+
+@app.command
+def backup(file: str = "-", /, *, given: Given = None) -> None:
+    """Save all of the site that cannot be derived. Workers wait meanwhile.
+
+    Args:
+        file: Where to. - is standard output.
+    """
+    from pagetrail.store.redis_store import RedisStore
+    from streamer import backups
+
+    if file == "-" and sys.stdout.isatty():
+        raise PagetrailError("Name a file for the backup, or pipe it somewhere.")
+    settings = _settings(given)
+    hits = backups.backup(RedisStore(settings), settings, file)
+    output.say(f"Saved {hits:,} hits of {settings.site}.")
+
+
+@app.command
+def restore(file: str = "-", /, *, without_kafka: bool = False, given: Given = None) -> None:
+    """Add a backup to the site, and end with a model and lists.
+
+    Args:
+        file: The backup. - is standard input.
+        without_kafka: Do not ask Kafka who was forgotten after the backup was made.
+    """
+    from pagetrail.store.redis_store import RedisStore
+    from streamer import backups
+
+    if file == "-" and sys.stdin.isatty():
+        raise PagetrailError("Name the backup to restore, or pipe it in.")
+    settings = _settings(given)
+    store = RedisStore(settings)
+    store.check_server()
+    output.say(f"Restored a backup of {backups.restore(store, settings, file, without_kafka):,} hits.")
+    _learn(store, settings)
+
+
+def _learn(store: "RedisStore", settings: Settings) -> None:
+    from streamer import loading, trigger
+
+    if store.state().hits_added:
         output.say(f"The model has {trigger.describe(loading.load([], store, settings))}.")
 
 

@@ -1,118 +1,110 @@
-"""Adding hits to users' timelines, and committing that together with what it does to the counts."""
+"""The one operation, "change these timelines": committing a change together with what it does to the counts."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Mapping
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import IdIndex, Ints, grouped
+from pagetrail.core.arrays import NO_INTS, NO_LIMIT, IdIndex, Ints
 from pagetrail.core.changes import changes_between
-from pagetrail.core.fields import FINE
-from pagetrail.core.hits import Hits, page_ids
+from pagetrail.core.notes import Note
 from pagetrail.core.sessions import Pauses
-from pagetrail.core.timelines import MAX_USER_HITS, Timelines, merged
+from pagetrail.core.timelines import DAY_MS, Timelines
 from pagetrail.settings import COUNTING, Settings
-from pagetrail.store.base import Commit, Store
+from pagetrail.store.base import Commit, Mark, Refusal, Shard
 from pagetrail.store.layout import VERSION
 from pagetrail.store.ledger import tails_of
-from pagetrail.store.records import Rewrite, id_fields, page_texts, rewritten, unpack
-from streamer.cache import RecordCache
-from streamer.overlap import overlapped
+from pagetrail.store.notes import flags_for, pack_note
+from pagetrail.store.records import Rewrite, id_fields, rewritten
 
 # Together these keep a commit to a few milliseconds of Redis's time, and its arrays to a few megabytes.
 USERS_A_COMMIT = 1000
-HITS_A_COMMIT = 10_000
-RECORD_BYTES_A_COMMIT = 2 * 2**20
 LEDGER_BYTES_A_COMMIT = 2 * 2**20
 
-_DAY_MS = 86_400_000
 
-Changed = Callable[[list[str], list[bytes]], None]
-"""Takes the users whom a commit changed, and their new records."""
+class Change(NamedTuple):
+    """To some users of one shard."""
+
+    users: list[str]
+    records: list[bytes]
+    """As they were read."""
+    before: Timelines
+    after: Timelines
+    expired: Ints
+    """How many hits each user loses at the front."""
+    mark: Mark = "stale"
+    texts: Mapping[int, str] = {}
+    """Of the pages that gain hits."""
+    oldest_ms: int = NO_LIMIT
+    """Of the hits that are added."""
+    newest_ms: int = 0
+    days: Ints = NO_INTS
+    """These two are of all hits that arrived, kept or not, so that they do not depend on the order of events."""
+    notes: Mapping[str, Note] = {}
+    unannounced: bool = False
+    counters: Mapping[str, int] = {}
 
 
 class Committer:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._cache = store, RecordCache(store)
-        self._pauses, self._counting = Pauses.of(settings), settings.to_json(COUNTING)
+    """`hold` is the token of a lease that holds the other writers off."""
 
-    def add(self, hits: Hits, then: Changed | None) -> None:
-        by_time = np.argsort(hits.time, kind="stable")
-        by_user, ids = grouped(hits.user[by_time], len(hits.users)).through(by_time), page_ids(hits.pages)
-        new = Timelines(by_user.starts, hits.time, ids[hits.page], hits.status).pick(by_user)
-        texts = dict(zip(ids.tolist(), hits.pages))
+    def __init__(self, settings: Settings, hold: str = "") -> None:
+        self._pauses, self._counting, self._hold = Pauses.of(settings), settings.to_json(COUNTING), hold
 
-        def add_group(first: int) -> None:
-            users = hits.users[first : first + USERS_A_COMMIT]
-            self._add_group(users, new.between(new.starts[first], new.starts[first + len(users)]), texts, then)
-
-        overlapped(add_group, range(0, len(hits.users), USERS_A_COMMIT))
-
-    def _add_group(self, users: list[str], new: Timelines, texts: dict[int, str], then: Changed | None) -> None:
-        """Commit as many of the hits at a time as fit and win. Any split of them gives the same state."""
-        size = HITS_A_COMMIT
-        while users:
-            records = self._cache.leading(users[: np.searchsorted(new.starts, size)], RECORD_BYTES_A_COMMIT)
-            some = new.between(0, min(new.starts[len(records)], size))
-            committed = self._commit(users[: len(records)], records, some, texts)
-            if not committed:
-                size = max(len(some.time) // 2, 1)
-                continue
-            if then and committed.users:
-                then(committed.users, committed.records)
-            new, size = new.between(len(some.time), len(new.time)), min(2 * size, HITS_A_COMMIT)
-            users = users[len(users) - len(new.starts) + 1 :]
-
-    def _commit(self, users: list[str], records: list[bytes], new: Timelines, texts: dict[int, str]) -> Rewrite | None:
-        """None if another writer was first, or the change is too large for one commit."""
-
-        def texts_of(ids: Ints) -> list[str]:
-            stored = iter(page_texts(self._store, ids[[id_ not in texts for id_ in ids.tolist()]]))
-            return [texts.get(id_) or next(stored) for id_ in ids.tolist()]
-
-        before = unpack(records)
-        after = merged(before, new, texts_of).newest(MAX_USER_HITS)
+    def commit(self, shard: Shard, change: Change, can_be_split: bool) -> Rewrite | Refusal:
+        """A change that can be split is also refused for being too large."""
+        users, records, before, after, expired, *_ = change
         changes = changes_between(before, after, self._pauses)
         tails = tails_of(changes.tables)
-        if len(new.time) > 1 and sum(map(len, tails.values())) > LEDGER_BYTES_A_COMMIT:
-            return None
+        if can_be_split and sum(map(len, tails.values())) > LEDGER_BYTES_A_COMMIT:
+            return Refusal([])
 
-        version, expired = secrets.token_bytes(8), _expired(before, after)
-        rewrite = rewritten(users, records, after, expired, version)
-        fine_times, pages = new.time[new.status == FINE], changes.hits.page
+        version, pages = secrets.token_bytes(8), changes.hits.page
+        flags = {
+            row: flags_for(change.notes[user])
+            for row, user in enumerate(users if change.notes else ())
+            if user in change.notes
+        }
+        rewrite = rewritten(users, records, after, expired, flags, version)
         marked = IdIndex(np.concatenate([pages, changes.tables["visitors"].page, changes.tables["steps"].page])).ids
         growth = len(after.time) - len(before.time)
-        losers = self._store.commit(
-            Commit(
-                counting=self._counting,
-                version=version,
-                users=users,
-                versions_read=[record[VERSION] for record in records],
-                heads=dict(zip(rewrite.users, rewrite.heads)),
-                chunks=rewrite.chunks,
-                tails=tails,
-                pages=id_fields(pages),
-                page_hits=changes.hits.n.tolist(),
-                page_texts=list(map(texts.get, pages.tolist(), repeat(""))),
-                marked_pages=id_fields(marked),
-                days=np.unique(fine_times // _DAY_MS).tolist(),
-                newest_ms=int(fine_times.max(initial=0)),
-                hits=growth,
-                hits_added=growth + int(expired.sum()),
-            )
+        totals = {
+            "users": int(np.count_nonzero(after.lengths) - np.count_nonzero(before.lengths)),
+            "hits": growth,
+            "hits_added": growth + int(expired.sum()),
+        }
+        counters = {**change.counters, "full_sessions": changes.full_sessions}
+        commit = Commit(
+            counting=self._counting,
+            hold=self._hold,
+            oldest_ms=change.oldest_ms,
+            version=version,
+            users=users,
+            versions_read=[record[VERSION] for record in records],
+            heads=dict(zip(rewrite.users, rewrite.heads)),
+            chunks=rewrite.chunks,
+            notes={user: pack_note(note) for user, note in change.notes.items()},
+            unannounced=change.unannounced,
+            mark=change.mark,
+            tails=tails,
+            pages=id_fields(pages),
+            page_hits=changes.hits.n.tolist(),
+            page_texts=list(map(change.texts.get, pages.tolist(), repeat(""))),
+            marked_pages=id_fields(marked),
+            days=dict.fromkeys(change.days.tolist(), 0) | _by_day(before.time, after.time),
+            newest_ms=change.newest_ms,
+            totals=totals,
+            counters={name: number for name, number in counters.items() if number},
         )
-        if losers:
-            self._cache.drop(losers)
-            return None
-        self._cache.keep(rewrite.users, rewrite.records)
-        return rewrite
+        return shard.commit(commit) or rewrite
 
 
-def _expired(before: Timelines, after: Timelines) -> Ints:
-    """How many hits each user lost to the limit on a timeline's length."""
-    expired = np.zeros(len(before.starts) - 1, np.int64)
-    for user in np.flatnonzero(np.diff(after.starts) == MAX_USER_HITS):
-        had = before.time[before.starts[user] : before.starts[user + 1]]
-        expired[user] = np.searchsorted(had, after.time[after.starts[user]])
-    return expired
+def _by_day(less: Ints, more: Ints) -> dict[int, int]:
+    gained, lost = np.bincount(more // DAY_MS), np.bincount(less // DAY_MS)
+    change = np.zeros(max(len(gained), len(lost)), np.int64)
+    change[: len(gained)] = gained
+    change[: len(lost)] -= lost
+    days = np.flatnonzero(change)
+    return dict(zip(days.tolist(), change[days].tolist()))

@@ -3,22 +3,24 @@
 import asyncio
 import logging
 import time
-import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
-from aiokafka.errors import IllegalStateError, KafkaError
+from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
-from pagetrail.client.kafka import PARTITIONS, connection_options, ensure_topic, explained
+from pagetrail.client.kafka import METADATA_SECONDS, PARTITIONS, ensure_topic, explained
 from pagetrail.core.hits import Hits
 from pagetrail.readers.columns import Cleaner, Gathering
 from pagetrail.readers.documents import parse_documents
 from pagetrail.settings import Settings
-from pagetrail.store.redis_store import Span
+from pagetrail.store.redis_shard import Span
+from pagetrail.store.redis_store import Position
 from streamer.dead_letters import DeadLetter
+from streamer.partitions import Reader, consumer_with, fingerprint, offset_name, stop
 
 log = logging.getLogger(__name__)
 
@@ -38,38 +40,41 @@ class Batch(NamedTuple):
     in_backlog: bool
 
 
-def offset_name(partition: TopicPartition) -> str:
-    return f"{partition.topic}:{partition.partition}"
+class Start(NamedTuple):
+    """Where reading begins, which must be stored before it does."""
+
+    spans: list[Span]
+    counters: Counter[str]
 
 
 class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._next: dict[TopicPartition, int] = {}
+        self._latest: dict[TopicPartition, Position] = {}
+        self._checked: dict[TopicPartition, Position] = {}
+        """Read before the last check, and so of the same partition as all that came before."""
+        self._replaced: set[TopicPartition] = set()
+        self._checking = asyncio.Lock()
         self.needs_seek = True
-        self._kafka = AIOKafkaConsumer(
-            **connection_options(settings),
+        self._reader = Reader(settings)
+        self._kafka = consumer_with(
+            settings,
             group_id=settings.site,
-            enable_auto_commit=False,
-            auto_offset_reset="earliest",
-            isolation_level="read_committed",
-            # A long poll holds up other requests to its broker, such as for offsets.
-            fetch_max_wait_ms=100,
             fetch_max_bytes=8 * 2**20,
             heartbeat_interval_ms=1000,
-            metadata_max_age_ms=30_000,
+            metadata_max_age_ms=METADATA_SECONDS * 1000,
         )
 
     async def start(self) -> None:
         await ensure_topic(self._settings, self._settings.topic, PARTITIONS)
+        await self._reader.start()
         self._kafka.subscribe([self._settings.topic], listener=self)
         with explained(self._settings):
             await self._kafka.start()
 
     async def stop(self) -> None:
-        # With the broker away, aiokafka lets the cancellation of its own task escape.
-        with suppress(asyncio.CancelledError):
-            await self._kafka.stop()
+        await asyncio.gather(stop(self._kafka), self._reader.stop())
 
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         """A batch in flight may finish: it changes nothing that the next owner would not."""
@@ -85,40 +90,52 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         with explained(self._settings):
             try:
                 yield
-            except IllegalStateError:
+            except (IllegalStateError, NoOffsetForPartitionError, OffsetOutOfRangeError):
                 self.needs_seek = True
 
-    async def seek(self, offsets: dict[str, int], last_records: dict[str, str]) -> dict[str, int]:
-        """Go to each stored offset, or to 0 if there is none or it is of another partition. Returns where it went."""
-        self.needs_seek, sought = False, {}
-        self._next = {each: offsets.get(offset_name(each), 0) for each in self._kafka.assignment()}
-        with self._asking_kafka():
-            known = [each for each, offset in self._next.items() if offset]
-            earliest = await self._kafka.beginning_offsets(known) if known else {}
-            latest = await self._kafka.end_offsets(known) if known else {}
-            for each, offset in self._next.items():
-                name, last = offset_name(each), last_records.get(offset_name(each))
-                if offset and (offset > latest[each] or (last and await self._differs(each, last, earliest[each]))):
-                    log.warning("%s is not the partition that was read before. Reading it from its start.", name)
-                    offset = 0
-                elif offset and offset < earliest[each]:
-                    log.warning("%s no longer has %d messages that were never read.", name, earliest[each] - offset)
-                self._kafka.seek(each, offset)
-                sought[name] = offset
-            if not self.needs_seek:
-                self._kafka.resume(*self._next)
-        return sought
+    async def check(self) -> None:
+        """A topic that is made anew under a worker can grow past its offsets before the next fetch."""
+        async with self._checking:
+            latest, own = dict(self._latest), self._kafka.assignment() & self._checked.keys()
+            for each, kept in (await self._reader.kept(own)).items():
+                if await self._reader.is_another(each, self._checked[each], kept):
+                    self._replaced.add(each)
+                    self.needs_seek = True
+            self._checked |= latest
 
-    async def _differs(self, partition: TopicPartition, last_record: str, earliest: int) -> bool:
-        """A topic that was made anew, or one of another cluster, has the old name but not the old records."""
-        offset = int(last_record.partition(":")[0])
-        if offset < earliest:
-            return False
-        self._kafka.seek(partition, offset)
-        self._kafka.resume(partition)
-        records = (await self._kafka.getmany(partition, timeout_ms=5000, max_records=1)).get(partition)
-        self._kafka.pause(partition)
-        return _fingerprint(records[0]) != last_record if records else not self.needs_seek
+    async def seek(self, stored: dict[str, Position]) -> Start:
+        """Go to each stored offset, or to the earliest if there is none or the partition does not have it."""
+        await self.check()
+        async with self._checking:
+            self.needs_seek, start, own = False, Start([], Counter()), self._kafka.assignment()
+            self._kafka.pause(*own)
+            self._next, self._latest, self._checked = {}, {}, {}
+            with self._asking_kafka():
+                for each, kept in (await self._reader.kept(own)).items():
+                    span = await self._start_of(each, stored.get(offset_name(each)), kept, start.counters)
+                    self._kafka.seek(each, span.end)
+                    self._next[each] = span.end
+                    start.spans.append(span)
+                self._replaced.clear()
+                if not self.needs_seek:
+                    self._kafka.resume(*own)
+        return start
+
+    async def _start_of(
+        self, each: TopicPartition, stored: Position | None, kept: range, counters: Counter[str]
+    ) -> Span:
+        name = offset_name(each)
+        span = Span(name, stored.offset if stored else 0, max(stored.offset if stored else 0, kept.start))
+        if stored and (each in self._replaced or await self._reader.is_another(each, stored, kept)):
+            log.warning("%s is not the partition that was read before. Reading it from its start.", name)
+            span, counters["topics_made_anew"] = Span(name, 0, kept.start, "", resets=True), 1
+        elif stored and stored.last_record:
+            self._checked[each] = stored
+        # To a new site, what Kafka dropped earlier is no loss. The group's offset tells it from one that was wiped.
+        if span.end > span.start and (stored or await self._kafka.committed(each)):
+            log.warning("%s no longer has %d messages that Redis lacks. They are lost.", name, span.end - span.start)
+            counters["lost_messages"] += span.end - span.start
+        return span
 
     async def fetch(self, cleaner: Cleaner, wait_ms: int) -> Batch | None:
         """None if the partitions were assigned anew in the meantime."""
@@ -128,7 +145,7 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
                 fetched = await self._kafka.getmany(timeout_ms=wait_ms, max_records=_MESSAGES_A_PIECE)
                 records = [record for some in fetched.values() for record in some]
                 letters += _gather(records, gathering)
-                last_records |= {partition: _fingerprint(some[-1]) for partition, some in fetched.items() if some}
+                last_records |= {partition: fingerprint(some[-1]) for partition, some in fetched.items() if some}
                 # Offsets have gaps, so the position is the only sure end of a batch.
                 ends = {partition: await self._kafka.position(partition) for partition in self._next}
                 waiting = self._waiting(ends)
@@ -139,11 +156,13 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         if self.needs_seek:
             return None
         spans = [
-            Span(offset_name(each), self._next[each], end, last_records.get(each, ""))
+            Span(offset_name(each), self._next[each], end, last_records.get(each))
             for each, end in ends.items()
             if end != self._next[each] or each in last_records
         ]
         self._next = ends
+        self._latest |= {each: Position(ends[each], last) for each, last in last_records.items()}
+        self._checked = self._latest | self._checked
         hits = gathering.hits()
         return Batch(hits, letters, spans, in_backlog=len(hits) + waiting > BACKLOG_MESSAGES)
 
@@ -167,10 +186,6 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         with suppress(KafkaError):
             if own:
                 await self._kafka.commit(own)
-
-
-def _fingerprint(record: ConsumerRecord) -> str:
-    return f"{record.offset}:{record.timestamp}:{zlib.crc32(record.value or b'')}"
 
 
 def _gather(records: list[ConsumerRecord], gathering: Gathering) -> list[DeadLetter]:

@@ -3,23 +3,20 @@
 import asyncio
 import sqlite3
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import closing, nullcontext, suppress
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
 import orjson
-from aiokafka import AIOKafkaConsumer
+from aiokafka import ConsumerRecord
 from pydantic import BaseModel, ValidationError, field_validator
 
-from pagetrail.client.kafka import admin_client, connection_options, explained
 from pagetrail.errors import MissingTopic, PagetrailError
 from pagetrail.settings import Settings
 from streamer.dead_letters import dead_letter_topic
 from streamer.output import say
-
-_SECONDS_WITHOUT_PROGRESS = 30
+from streamer.partitions import Reader, partitions_of
 
 
 class Letter(BaseModel):
@@ -77,30 +74,24 @@ def letters_in_topic(settings: Settings) -> Iterator[Letter]:
 
 
 def _values(settings: Settings, topic: str) -> Iterator[bytes]:
-    with asyncio.Runner() as runner, explained(settings):
-        consumer = runner.run(_consumer_of(settings, topic))
-        try:
-            runner.run(consumer.start())
-            ends = runner.run(consumer.end_offsets(list(consumer.assignment())))
-            heard = time.monotonic()
-            while unread := [each for each, end in ends.items() if runner.run(consumer.position(each)) < end]:
-                if time.monotonic() - heard > _SECONDS_WITHOUT_PROGRESS:
-                    raise TimeoutError
-                for records in runner.run(consumer.getmany(*unread, timeout_ms=500, max_records=1000)).values():
-                    yield from (record.value or b"" for record in records)
-                    heard = time.monotonic()
-        finally:
-            # aiokafka can let the cancellation of its own task escape.
-            with suppress(asyncio.CancelledError):
-                runner.run(consumer.stop())
-
-
-async def _consumer_of(settings: Settings, topic: str) -> AIOKafkaConsumer:
-    """It is in no group, so reading changes nothing and needs no right on one."""
-    async with admin_client(settings) as admin:
-        if topic not in await admin.list_topics():
+    async def pieces() -> AsyncGenerator[list[ConsumerRecord]]:
+        if not (partitions := await partitions_of(settings, [topic])):
             raise MissingTopic(
                 f"Kafka at {settings.kafka_brokers} shows no topic {topic}. "
                 "Check the setting topic, that a worker has run, and that you have the right to Read it."
             )
-    return AIOKafkaConsumer(topic, **connection_options(settings), auto_offset_reset="earliest", fetch_max_wait_ms=100)
+        async with Reader(settings) as reader:
+            for partition in partitions:
+                async for records in reader.read_all(partition, 1000):
+                    yield records
+
+    async def next_piece() -> list[ConsumerRecord] | None:
+        return await anext(unread, None)
+
+    unread = pieces()
+    with asyncio.Runner() as runner:
+        try:
+            while (records := runner.run(next_piece())) is not None:
+                yield from (record.value or b"" for record in records)
+        finally:
+            runner.get_loop().run_until_complete(unread.aclose())

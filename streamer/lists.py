@@ -10,7 +10,7 @@ from pagetrail.core.arrays import NO_INTS, Ints, Rows
 from pagetrail.core.model import Model
 from pagetrail.core.ranking import REASONS, Histories, Ranked, Ranker, histories_of
 from pagetrail.core.sessions import Pauses, sessionize
-from pagetrail.store.base import PageList, Store, UserList
+from pagetrail.store.base import PageList, Shard, Store, UserList
 from pagetrail.store.layout import VERSION
 from pagetrail.store.lists import SCORE_DECIMALS, encode_list
 from pagetrail.store.live import LiveRanker
@@ -34,9 +34,9 @@ class ListWriter:
     def __init__(self, store: Store, live: LiveRanker) -> None:
         self._store, self._live = store, live
 
-    def write_users(self, users: list[str], records: list[bytes], hurried: bool) -> None:
+    def write_users(self, shard: Shard, users: list[str], records: list[bytes], hurried: bool) -> None:
         """In a hurry it makes do with the neighbours it knows, and marks the users whose list can be better."""
-        while not self._write_users(users, records, hurried):
+        while not self._write_users(shard, users, records, hurried):
             self._live.follow_basis()
 
     def write_pages(self, marks: dict[bytes, bytes]) -> None:
@@ -46,58 +46,63 @@ class ListWriter:
             while not self._write_pages(fields[first : first + LISTS_AT_ONCE], marks):
                 self._live.follow_basis()
 
-    def _write_users(self, users: list[str], records: list[bytes], hurried: bool) -> bool:
+    def _write_users(self, shard: Shard, users: list[str], records: list[bytes], hurried: bool) -> bool:
         (ranker, settings, basis), timelines = self._live.view, unpack(records)
         visits = ranker.visits(histories_of(sessionize(timelines, Pauses.of(settings))))
-        neighbours = self._neighbourhoods(ranker.model, users, visits.sequences, search=not hurried)
+        neighbours = _neighbourhoods(shard, ranker.model, users, visits.sequences, search=not hurried)
         ranked = ranker.rank(visits, neighbours.members, settings.list_length)
         # A short list may only be short because the signals are a moment behind.
         stale = (ranked.length < settings.list_length) & hurried | np.array(neighbours.outdated)
-        bodies = _encoded(ranker, ranked, (timelines.last_time / 1000).tolist())
+        bodies = list(_encoded(ranker, ranked, (timelines.last_time / 1000).tolist()))
+        for row in np.flatnonzero(timelines.lengths == 0).tolist():
+            bodies[row], stale[row] = b"", False
         versions = [record[VERSION] for record in records]
         lists = list(map(UserList, users, versions, bodies, neighbours.packed, stale.tolist()))
-        return self._store.write_user_lists(lists, basis)
+        return shard.write_user_lists(lists, basis)
 
     def _write_pages(self, fields: list[bytes], marks: dict[bytes, bytes]) -> bool:
         ranker, settings, basis = self._live.view
-        n, ids = settings.list_length, field_ids(fields)
-        shown = ranker.shows(ids)
+        n, ids, texts = settings.list_length, field_ids(fields), self._store.texts(fields)
+        shown = ranker.shows(ids) & np.array(texts, object).astype(bool)
         bodies = _encoded(ranker, ranker.related(ids[shown], n))
         lists = [
             PageList(field, marks[field], text, next(bodies) if has_list else b"")
-            for field, text, has_list in zip(fields, self._store.texts(fields), shown.tolist())
+            for field, text, has_list in zip(fields, texts, shown.tolist())
         ]
         [trending] = _encoded(ranker, ranker.rank(ranker.visits(_ANYONE), None, n))
         return self._store.write_page_lists(lists, trending, basis)
 
-    def _neighbourhoods(self, model: Model, users: list[str], sequences: Rows, search: bool) -> Neighbourhoods:
-        """Each user's neighbours: as stored, else as the model has them, and searched anew if those are out of date."""
-        numbers, ends = sequences.values.astype(NUMBER).tobytes(), (sequences.starts * NUMBER_BYTES).tolist()
-        clusters = [numbers[begin:end] for begin, end in pairwise(ends)]
-        members, outdated = np.full((len(users), model.terms.max_neighbours), -1), [False] * len(users)
-        eligible = np.flatnonzero(sequences.lengths >= model.terms.min_clusters).tolist()
-        for row, packed in zip(eligible, self._store.read_sequences([users[row] for row in eligible])):
-            if stored := unpack_sequence(model.id, packed):
-                known = np.frombuffer(stored.neighbours, NUMBER)
-                members[row, : len(known)] = known
-                outdated[row] = not stored.searched or stored.clusters != clusters[row]
-            elif (member := model.member_numbers.get(users[row])) is not None:
-                members[row] = model.neighbours.member[member]
-                outdated[row] = model.sequences.row(member).astype(NUMBER).tobytes() != clusters[row]
-            else:
-                outdated[row] = True
-        if search and any(outdated):
-            rows = np.flatnonzero(outdated)
-            members[rows] = model.neighbours_of([users[row] for row in rows], sequences.take(rows)).member
-            outdated = [False] * len(users)
 
-        found = (members >= 0).sum(axis=1).tolist()
-        packed_members = members.astype(NUMBER).view(f"V{members.shape[1] * NUMBER_BYTES}").ravel().tolist()
-        packed_sequences = [
-            sequence and pack_sequence(model.id, sequence, theirs[: count * NUMBER_BYTES], not old)
-            for sequence, theirs, count, old in zip(clusters, packed_members, found, outdated)
-        ]
-        return Neighbourhoods(members, outdated, packed_sequences)
+def _neighbourhoods(shard: Shard, model: Model, users: list[str], sequences: Rows, search: bool) -> Neighbourhoods:
+    """Each user's neighbours: as stored, else as the model has them, and searched anew if those are out of date."""
+    numbers, ends = sequences.values.astype(NUMBER).tobytes(), (sequences.starts * NUMBER_BYTES).tolist()
+    clusters = [numbers[begin:end] for begin, end in pairwise(ends)]
+    members, outdated = np.full((len(users), model.terms.max_neighbours), -1), [False] * len(users)
+    eligible = np.flatnonzero(sequences.lengths >= model.terms.min_clusters).tolist()
+    for row, packed in zip(eligible, shard.read_sequences([users[row] for row in eligible])):
+        if stored := unpack_sequence(model.id, packed):
+            known = np.frombuffer(stored.neighbours, NUMBER)
+            members[row, : len(known)] = known
+            outdated[row] = not stored.searched or stored.clusters != clusters[row]
+        elif (member := model.member_numbers.get(users[row])) is not None:
+            members[row] = model.neighbours.member[member]
+            outdated[row] = model.sequences.row(member).astype(NUMBER).tobytes() != clusters[row]
+        else:
+            outdated[row] = True
+    for row in np.flatnonzero(model.is_vacant[members].any(axis=1)).tolist():
+        outdated[row] = True
+    if search and any(outdated):
+        rows = np.flatnonzero(outdated)
+        members[rows] = model.neighbours_of([users[row] for row in rows], sequences.take(rows)).member
+        outdated = [False] * len(users)
+
+    found = (members >= 0).sum(axis=1).tolist()
+    packed_members = members.astype(NUMBER).view(f"V{members.shape[1] * NUMBER_BYTES}").ravel().tolist()
+    packed_sequences = [
+        sequence and pack_sequence(model.id, sequence, theirs[: count * NUMBER_BYTES], not old)
+        for sequence, theirs, count, old in zip(clusters, packed_members, found, outdated)
+    ]
+    return Neighbourhoods(members, outdated, packed_sequences)
 
 
 def _encoded(ranker: Ranker, ranked: Ranked, times: list[float] | None = None) -> Iterator[bytes]:

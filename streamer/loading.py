@@ -14,7 +14,6 @@ from pagetrail.store.base import Job, Store
 from streamer.output import progress, say
 
 _REJECTS_NAMED = 20
-_HITS_BETWEEN_FOLDS = 1_000_000
 
 
 @dataclass
@@ -79,16 +78,14 @@ def load(batches: Iterable[Hits], store: Store, settings: Settings) -> Job:
     # The site's settings are not recorded until there is something to count with them.
     batches = iter(batches)
     first = list(islice(batches, 1))
-    if not first and not store.state().hits:
+    if not first and not store.state().hits_added:
         raise PagetrailError(f"The site {settings.site} has no hits. Import some, or publish them and run a worker.")
-    pipeline, unfolded = Pipeline(store, settings), 0
+    pipeline = Pipeline(store, settings)
     try:
+        pipeline.expire()  # First as well, in case a shorter retention is to make room for these hits.
         for hits in _with_progress("Cutting sessions and counting", chain(first, batches)):
-            pipeline.add(hits, write_lists=False)
-            unfolded += len(hits)
-            if unfolded >= _HITS_BETWEEN_FOLDS:
-                pipeline.fold()
-                unfolded = 0
+            pipeline.load(hits)
+        pipeline.expire()
         with progress("Learning clusters, neighbours and rules"):
             return run_job(store, settings)
     finally:

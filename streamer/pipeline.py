@@ -13,71 +13,116 @@ import numpy as np
 
 from pagetrail.core.arrays import Rows
 from pagetrail.core.hits import Hits
-from pagetrail.settings import COUNTING, SHOWING, Settings
-from pagetrail.store.base import Store
+from pagetrail.errors import Full
+from pagetrail.settings import Settings
+from pagetrail.store.base import Mark, Shard, Store
 from pagetrail.store.ledger import fold_overgrown
 from pagetrail.store.live import LiveRanker
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import read_in_groups
-from pagetrail.store.site import open_for_writing
+from pagetrail.store.site import mark_every_list, open_for_writing
+from streamer.additions import Adder
 from streamer.commits import Committer
 from streamer.lists import LISTS_AT_ONCE, ListWriter
 from streamer.overlap import overlapped
+from streamer.retention import sweep
 
 MARKS_A_ROUND = 50_000
+_HITS_BETWEEN_FOLDS = 1_000_000
 
 
 class Pipeline:
-    """One thread may add hits while another tends. It holds only caches: after a failure, use its successor."""
+    """One thread may add hits while another tends. It holds only caches: after a failure, make a new one."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self.settings = open_for_writing(store, settings)
-        self._store = store
-        self._committer = Committer(store, self.settings)
+        self._store, self._recorded = store, store.state().recorded
+        self._adder = Adder(store, Committer(self.settings))
         self.live = LiveRanker(store, self.settings)
         self._lists = ListWriter(store, self.live)
         self._tending = threading.Lock()
+        self._loaded = 0
         self.refresh_seconds = 0.0
 
-    def successor(self) -> "Pipeline":
-        """A new pipeline for the same site. If the store has lost the site's settings, it gets the last ones back."""
-        if not self._store.state().counting:
-            self._store.record_settings(self.settings.to_json(COUNTING), self.live.view.settings.to_json(SHOWING))
-        return Pipeline(self._store, self.settings)
+    def restore_settings(self) -> None:
+        """Give the store the site's last settings back, in case it has lost them."""
+        self._store.record_settings(self._recorded)
 
     def add(self, hits: Hits, write_lists: bool) -> None:
         """During a backlog a user's list would be rewritten many times, so it is better left to `tend`."""
-        self._committer.add(hits, then=partial(self._lists.write_users, hurried=True) if write_lists else None)
+        self._adder.add(hits, then=partial(self._lists.write_users, hurried=True) if write_lists else None)
+
+    def load(self, hits: Hits, mark: Mark = "dirty") -> None:
+        """Add hits where no other thread tends. Now and then it makes room, so that memory follows what is kept."""
+        self._adder.add(hits, mark)
+        self._loaded += len(hits)
+        if self._loaded >= _HITS_BETWEEN_FOLDS:
+            self._loaded = 0
+            self.expire()
+            self.fold()
 
     def tend(self, limit: int = MARKS_A_ROUND) -> bool:
         """One round of what is not urgent: fresh signals, and the lists that wait. True if it may have left some."""
         with self._tending:
+            self._follow_settings()
             # Marks first, so that the signals include the hits that made them.
-            users = self._store.marked_users("dirty", limit)
-            users += set(self._store.marked_users("stale", limit)).difference(users)
+            share = max(limit // len(self._store.shards), 1)
+            waiting = [(shard, _marked(shard, share)) for shard in self._store.shards]
             pages = self._store.marked_pages(limit)
             began = time.monotonic()
             news = self.live.refresh()
             self.refresh_seconds = time.monotonic() - began
             if news or pages:
                 self._lists.write_pages(pages)
-            groups = [users[first : first + LISTS_AT_ONCE] for first in range(0, len(users), LISTS_AT_ONCE)]
-            # A second thread gets through a backlog sooner, but would keep new hits waiting for the GIL.
-            overlapped(self._write_waiting, groups if len(users) >= MARKS_A_ROUND / 2 else [users])
-            return max(len(users), len(pages)) >= limit / 2
+            self._write_waiting(waiting)
+            return len(pages) >= limit / 2 or any(len(users) >= share / 2 for _, users in waiting)
 
-    def _write_waiting(self, users: list[str]) -> None:
-        for some, records in read_in_groups(self._store, users):
-            self._lists.write_users(some, records, hurried=False)
+    def _follow_settings(self) -> None:
+        state = self._store.state()
+        if state.recorded.changed_ms >= self._recorded.changed_ms:
+            self._recorded = state.recorded
+        if state.relist:
+            # Any list may hold a page that is no longer to be shown.
+            mark_every_list(self._store.overfilling())
+            self._store.end_relist(state.relist)
+
+    def _write_waiting(self, waiting: list[tuple[Shard, list[str]]]) -> None:
+        groups = [
+            (shard, users[at : at + LISTS_AT_ONCE])
+            for shard, users in waiting
+            for at in range(0, len(users), LISTS_AT_ONCE)
+        ]
+        refusals: list[Full] = []
+
+        def write(group: tuple[Shard, list[str]]) -> None:
+            for users, records in read_in_groups(*group):
+                try:
+                    self._lists.write_users(group[0], users, records, hurried=False)
+                except Full as error:  # A full store still replaces and deletes lists, so the others get their turn.
+                    refusals.append(error)
+
+        # A second thread gets through a backlog sooner, but would keep new hits waiting for the GIL.
+        overlapped(write, groups, in_two=sum(len(users) for _, users in waiting) >= MARKS_A_ROUND / 2)
+        if refusals:
+            raise refusals[0]
 
     def fold(self) -> None:
         fold_overgrown(self._store)
 
+    def expire(self) -> None:
+        for _ in sweep(self._store.overfilling()):
+            pass
+
     def finish(self) -> None:
-        """Write every list that waits."""
+        """Write every list that waits, and leave the counts as small as is cheap."""
         while self.tend():
             pass
-        self.fold()
+        fold_overgrown(self._store, share=1 / 16)
+
+
+def _marked(shard: Shard, limit: int) -> list[str]:
+    users = shard.marked_users("dirty", limit)
+    return [*users, *set(shard.marked_users("stale", limit)).difference(users)]
 
 
 def warm_up() -> None:

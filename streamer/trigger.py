@@ -24,10 +24,11 @@ _NICENESS = 10
 
 
 def is_due(state: SiteState, interval_minutes: float, now: float) -> bool:
-    """With new hits, once the interval has passed or the hits have doubled. So a new site has a model at once."""
-    if not interval_minutes or state.hits_added <= state.job.hits_added:
+    """If hits came or went, once the interval has passed or the hits have doubled. So a new site has a model soon."""
+    job = state.job
+    if not interval_minutes or (state.hits_added, state.hits_removed) == (job.hits_added, job.hits_removed):
         return False
-    return now - state.job.started >= interval_minutes * 60 or state.hits_added >= 2 * state.job.hits_added
+    return now - job.started >= interval_minutes * 60 or state.hits_added >= max(2 * job.hits_added, 1)
 
 
 def describe(job: Job) -> str:

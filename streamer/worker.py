@@ -1,8 +1,9 @@
-"""The worker's two loops: one takes hits from Kafka through the pipeline, and the other tends what is not urgent."""
+"""The worker's loops. One takes hits from Kafka through the pipeline, and the others do what is less urgent."""
 
 import asyncio
 import logging
 import time
+from collections import Counter
 from contextlib import suppress
 
 from faust import Service
@@ -10,17 +11,22 @@ from faust import Service
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.readers.columns import Cleaner
 from pagetrail.settings import Settings
-from pagetrail.store.redis_store import RedisStore, Span
+from pagetrail.store.departures import drop_departed
+from pagetrail.store.redis_shard import Span
+from pagetrail.store.redis_store import RedisStore
 from streamer.consumer import Batch, HitConsumer
 from streamer.dead_letters import DeadLetters
 from streamer.output import report_kafka_trouble
 from streamer.pipeline import MARKS_A_ROUND, Pipeline, warm_up
 from streamer.trigger import Trigger
+from streamer.upkeep import Events, Sweeper
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_CYCLE_SECONDS = 0.015
 _SECONDS_BEFORE_RETRY = 1
+_SECONDS_BETWEEN_WARNINGS = 10
+_SECONDS_BETWEEN_CHECKS = 5
 _SECONDS_TO_STOP = 3
 _SECONDS_A_JOB_WAITS = 40
 _MARKS_IN_BACKLOG = 2000
@@ -35,11 +41,12 @@ class Worker(Service):
     def __init__(self, settings: Settings, until_idle: bool) -> None:
         super().__init__()
         self._settings, self._until_idle = settings, until_idle
-        self._store = RedisStore(settings)
+        self._store = RedisStore(settings, waits=False)
         self._store.check_server()
         self._pipeline = Pipeline(self._store, settings)
         self._consumer, self._dead_letters = HitConsumer(settings), DeadLetters(settings)
         self._trigger = Trigger(self._store, settings)
+        self._events, self._sweeper = Events(self._store, settings), Sweeper(self._store)
         self._held: dict[str, Span] = {}
         self._read_up_to: dict[str, int] = {}
         self._in_backlog, self._tend_now = True, asyncio.Event()
@@ -54,7 +61,9 @@ class Worker(Service):
         await self._consumer.start()
         await warming
         report_kafka_trouble(log, self._settings.kafka_brokers)
-        self._loops = [asyncio.create_task(self._consume()), asyncio.create_task(self._tend())]
+        self._loops = [
+            asyncio.create_task(loop()) for loop in (self._consume, self._tend, self._watch_kafka, self._sweep)
+        ]
         for loop in self._loops:
             loop.add_done_callback(self._ended)
         log.info(
@@ -67,19 +76,23 @@ class Worker(Service):
     async def on_stop(self) -> None:
         self._tend_now.set()
         await asyncio.to_thread(self._trigger.stop)
+        await asyncio.to_thread(self._sweeper.stop)
         if self._loops:
             for late in (await asyncio.wait(self._loops, timeout=_SECONDS_TO_STOP))[1]:
                 late.cancel()
-            with suppress(TimeoutError, Unavailable):
-                await asyncio.wait_for(self.mirror_offsets(), 1)
+            await self.mirror_offsets()
+            with suppress(Unavailable):
                 await asyncio.to_thread(self._store.end_chain)
             log.info("Stopped after %s hits.", f"{self._hits:,}")
         with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(self._consumer.stop(), self._dead_letters.stop()), 1)
+            await asyncio.wait_for(
+                asyncio.gather(self._consumer.stop(), self._dead_letters.stop(), self._events.stop()), 1
+            )
 
     async def mirror_offsets(self) -> None:
-        with suppress(Unavailable):
-            await self._consumer.mirror(await asyncio.to_thread(self._store.offsets))
+        with suppress(TimeoutError, Unavailable):
+            async with asyncio.timeout(1):
+                await self._consumer.mirror(await asyncio.to_thread(self._store.offsets))
 
     async def trigger_job(self) -> None:
         """A job that waits for the end of a backlog learns from all of it. But it does not wait long."""
@@ -100,23 +113,34 @@ class Worker(Service):
 
     async def _consume(self) -> None:
         goal, failed = await self._consumer.end_offsets() if self._until_idle else None, False
+        said, said_at = "", 0.0
         while not self.should_stop:
             try:
                 if failed:
-                    # Redis may have lost anything, so nothing that this worker remembers counts any more.
-                    await asyncio.to_thread(self._store.check_server)
-                    self._store.start_chain()
-                    self._pipeline = await asyncio.to_thread(self._pipeline.successor)
+                    await asyncio.to_thread(self._recover)
                 self._held, failed = {}, False
-                stored = await asyncio.to_thread(lambda: (self._store.offsets(), self._store.last_records()))
-                self._read_up_to = await self._consumer.seek(*stored)
+                # Before any hit, so that a forgotten user's are refused rather than taken in and removed again.
+                await self._events.catch_up()
+                start = await self._consumer.seek(await asyncio.to_thread(self._store.positions))
+                await asyncio.to_thread(self._store.advance_offsets, *start)
+                self._read_up_to = {span.partition: span.end for span in start.spans}
                 if await self._consume_assignment(goal):
                     await self._finish()
                     return
             except Unavailable as error:
-                log.warning("%s Going back to the stored offsets.", error)
+                if str(error) != said or time.monotonic() - said_at > _SECONDS_BETWEEN_WARNINGS:
+                    said, said_at = str(error), time.monotonic()
+                    log.warning("%s Going back to the stored offsets.", error)
                 failed = True
                 await self.sleep(_SECONDS_BEFORE_RETRY)
+
+    def _recover(self) -> None:
+        """Redis may have lost anything, so nothing that this worker remembers counts any more, except the settings."""
+        self._store.check_server()
+        self._pipeline.restore_settings()
+        self._store.check_room()
+        self._store.start_chain()
+        self._pipeline = Pipeline(self._store, self._pipeline.settings)
 
     async def _consume_assignment(self, goal: dict[str, int] | None) -> bool:
         """Commit each batch while fetching the next, until the partitions change. True once at the goal's offsets."""
@@ -153,11 +177,12 @@ class Worker(Service):
         for span in batch.spans:
             self._read_up_to[span.partition] = span.end
             self._held[span.partition] = span._replace(start=self._held.get(span.partition, span).start)
+        rejects = Counter(f"rejected_{letter.kind}" for letter in batch.dead_letters)
         spans: list[Span] = []
         if not self._dead_letters.alarm:
             spans, self._held = list(self._held.values()), {}
         # Even with nothing to advance, this is how an idle worker learns that Redis has lost its writes.
-        await asyncio.to_thread(self._store.advance_offsets, spans)
+        await asyncio.to_thread(self._store.advance_offsets, spans, rejects)
 
     async def _has_reached(self, goal: dict[str, int]) -> bool:
         """Whether this worker has got that far in its partitions, and the other workers in theirs."""
@@ -169,11 +194,15 @@ class Worker(Service):
         return True
 
     async def _finish(self) -> None:
+        await self._events.catch_up()
+        await asyncio.to_thread(self._pipeline.expire)
         while not self.should_stop and await asyncio.to_thread(self._trigger.poll):
             await self.sleep(0.05)
         while not self.should_stop and await asyncio.to_thread(self._pipeline.tend):
             pass
-        await asyncio.to_thread(self._pipeline.fold)
+        await asyncio.to_thread(drop_departed, self._store.overfilling())
+        await asyncio.to_thread(self._pipeline.finish)
+        await asyncio.to_thread(self._store.deliver_lists, wait=True)
         await asyncio.to_thread(self._store.advance_offsets, [])
         if self._trigger.failed:
             raise PagetrailError("The hits are committed and their lists are written, but the batch job failed.")
@@ -183,10 +212,30 @@ class Worker(Service):
         while not self.should_stop:
             self._tend_now.clear()
             in_backlog, more = self._in_backlog, False
-            with suppress(Unavailable):  # The other loop reports it, and recovers.
+            try:
                 more = await asyncio.to_thread(self._pipeline.tend, _MARKS_IN_BACKLOG if in_backlog else MARKS_A_ROUND)
                 await asyncio.to_thread(self._pipeline.fold)
+            except Unavailable:  # The loop that takes hits reports it, and recovers.
+                await self.sleep(_SECONDS_BEFORE_RETRY)
             cost = self._pipeline.refresh_seconds
             rest = max(30 * cost, 3) if self._in_backlog else 0 if more else min(max(5 * cost, 0.25), 5)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._tend_now.wait(), rest)
+
+    async def _watch_kafka(self) -> None:
+        checked_at = time.monotonic()
+        while not self.should_stop:
+            await self.sleep(0.5)
+            with suppress(Unavailable):
+                await self._events.catch_up()
+            if time.monotonic() - checked_at > _SECONDS_BETWEEN_CHECKS:
+                checked_at = time.monotonic()
+                with suppress(Unavailable):
+                    await self._consumer.check()
+
+    async def _sweep(self) -> None:
+        """In a backlog the floor can rise all the time, and each sweep passes over every user."""
+        while not self.should_stop:
+            began = time.monotonic()
+            await asyncio.to_thread(self._sweeper.run_once)
+            await self.sleep(min(max(time.monotonic() - began, 1), 30))

@@ -10,6 +10,7 @@ import pytest
 from pagetrail.settings import Settings
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.redis_store import RedisStore
+from pagetrail.store.site import open_for_writing
 from scripts.servers import free_port, private_kafka
 from streamer.private_redis import private_redis
 
@@ -52,9 +53,21 @@ def store(settings):
     store.close()
 
 
-@pytest.fixture(params=["memory", "redis"])
-def any_store(request):
-    return MemoryStore() if request.param == "memory" else request.getfixturevalue("store")
+@pytest.fixture(params=["memory", "redis", "shards"])
+def store_for(request):
+    """Makes a site with the given settings, in each kind of store."""
+
+    def store_for(settings):
+        store = MemoryStore() if request.param == "memory" else request.getfixturevalue("store")
+        open_for_writing(store, settings.model_copy(update={"shards": 3 if request.param == "shards" else 1}))
+        return store
+
+    return store_for
+
+
+@pytest.fixture
+def any_store(store_for):
+    return store_for(Settings())
 
 
 @pytest.fixture

@@ -7,14 +7,17 @@ import threading
 from collections import deque
 from collections.abc import Coroutine, Iterable
 from datetime import datetime
+from math import ceil
 from time import time as clock
 from typing import Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 import orjson
 
+from pagetrail.client.control import send_events, start_control_sender
 from pagetrail.client.kafka import PARTITIONS
 from pagetrail.client.sender import Message, Sender
+from pagetrail.core.events import Event, Forget, Merge
 from pagetrail.core.fields import FINE, STATUS_OF_CLASS, clean_address, clean_status, clean_time, clean_user
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import load_settings
@@ -41,7 +44,8 @@ class Publisher:
 
     def __init__(self, kafka_brokers: str | None = None, **settings: Any) -> None:
         resolved = load_settings(settings | ({"kafka_brokers": kafka_brokers} if kafka_brokers else {}))
-        self._zone = ZoneInfo(resolved.timezone)
+        self._settings, self._zone = resolved, ZoneInfo(resolved.timezone)
+        self._control: Sender | None = None
         self._waiting: deque[Message] = deque()
         self._sending = asyncio.Lock()
         self._closed = False
@@ -64,10 +68,18 @@ class Publisher:
         time_ms = round(now_ms) if time is None else clean_time(time, self._zone, now_ms)
         self.send([encode_hit(clean_user(user), clean_address(page), time_ms, clean_status(status))])
 
+    def forget(self, user: str | int, time: float | str | datetime | None = None) -> None:
+        """Have the workers erase a user's hits up to now, or up to `time`, for good. Returns once Kafka has that."""
+        now_ms = clock() * 1000
+        self._tell(Forget(clean_user(user), ceil(now_ms) if time is None else clean_time(time, self._zone, now_ms)))
+
+    def merge(self, visitor: str | int, user: str | int) -> None:
+        """Have an anonymous visitor's hits, past and future, count as the user's. Returns once Kafka has that."""
+        self._tell(Merge(clean_user(visitor), clean_user(user), round(clock() * 1000)))
+
     def send(self, messages: Iterable[Message]) -> None:
         """Send hits that are already encoded, each as a key and a value."""
-        if self._closed:
-            raise PagetrailError("This Publisher is closed.")
+        self._check_open()
         if len(self._waiting) >= MAX_WAITING_HITS:
             self.flush()
         self._waiting.extend(messages)
@@ -86,7 +98,8 @@ class Publisher:
         try:
             self._run(self._send_waiting())
         finally:
-            self._run(self._sender.stop())
+            for sender in filter(None, [self._sender, self._control]):
+                self._run(sender.stop())
             self._stop_loop()
 
     def __enter__(self) -> Self:
@@ -95,14 +108,31 @@ class Publisher:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _check_open(self) -> None:
+        if self._closed:
+            raise PagetrailError("This Publisher is closed.")
+
+    def _tell(self, event: Event) -> None:
+        async def tell() -> None:
+            async with self._sending:
+                self._control = self._control or await start_control_sender(self._settings)
+            await send_events(self._control, [event])
+
+        self._check_open()
+        self._run(tell())
+
     async def _keep_sending(self) -> None:
-        while True:
-            await asyncio.sleep(_LINGER_SECONDS)
+        async def attempt() -> bool:
             try:
-                await asyncio.shield(self._send_waiting())
+                await self._send_waiting()
             except PagetrailError as error:
-                log.warning("%s Trying again with %d hits.", error, len(self._waiting))
-                await asyncio.sleep(1)
+                if not self._closed:
+                    log.warning("%s Trying again with %d hits.", error, len(self._waiting))
+                return False
+            return True
+
+        while True:
+            await asyncio.sleep(_LINGER_SECONDS if await asyncio.shield(attempt()) else 1)
 
     async def _send_waiting(self) -> None:
         async with self._sending:

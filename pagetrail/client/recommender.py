@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 
 from pagetrail.core.fields import clean_page, clean_user
 from pagetrail.core.recommendation import Method, Recommendation
-from pagetrail.errors import PagetrailError
+from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.settings import load_settings
 from pagetrail.store.lists import decode_list
 from pagetrail.store.redis_store import RedisStore
@@ -48,6 +48,15 @@ class Recommender:
             raise PagetrailError(f"{method!r} is not a method. Choose from {', '.join(get_args(Method))}.")
         user = None if user is None else clean_user(user)
         pages = [pages] if isinstance(pages, str) else pages
+        try:
+            return self._recommend(user, pages, n, method, prefix, explain)
+        except Unavailable:
+            # A connection that was cut, or that led to a former primary, fails once. Reading again does no harm.
+            return self._recommend(user, pages, n, method, prefix, explain)
+
+    def _recommend(
+        self, user: str | None, pages: Sequence[str | int], n: int | None, method: Method, prefix: str, explain: bool
+    ) -> list[Recommendation]:
         items = None if pages or prefix or explain or method != "blend" else self._stored(user, n)
         if items is None:
             live = self._live_ranker()

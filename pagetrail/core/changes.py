@@ -15,6 +15,8 @@ class Changes(NamedTuple):
     tables: dict[Table, Counts]
     hits: Counts
     """Stored hits for each page, bounced and failed ones too."""
+    full_sessions: int
+    """Those that have reached the limit on pages."""
 
 
 class Stretches(NamedTuple):
@@ -49,7 +51,8 @@ def changes_between(before: Timelines, after: Timelines, pauses: Pauses) -> Chan
         "views": net(_views(old, was, ids), _views(new, now, ids)),
         "steps": net(_steps(old, was, ids), _steps(new, now, ids)),
     }
-    return Changes(tables, by_page(old_pages, new_pages))
+    were_full, are_full = (int((each.lengths == MAX_SESSION_PAGES).sum()) for each in (old_baskets, new_baskets))
+    return Changes(tables, by_page(old_pages, new_pages), are_full - were_full)
 
 
 def _views(sessions: Sessions, stretches: Stretches, ids: Ints) -> Counts:

@@ -1,12 +1,15 @@
 """Clean hits, in columns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
+import orjson
 
-from pagetrail.core.arrays import Ints
+from pagetrail.core.arrays import IdIndex, Ints
+from pagetrail.core.timelines import Timelines
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,32 @@ class Hits:
     status: Ints
     """FINE, NOT_FOUND or FAILED."""
 
+    @classmethod
+    def of(cls, users: list[str], timelines: Timelines, texts_of: Callable[[Ints], list[str]]) -> "Hits":
+        """The hits of timelines. Those of a page that has no text any more are left out."""
+        ids, user = IdIndex(timelines.page), np.repeat(np.arange(len(users)), timelines.lengths)
+        pages, page = np.unique(np.array(texts_of(ids.ids), object), return_inverse=True)
+        hits = cls(users, pages.tolist(), user, page[ids.codes], timelines.time, timelines.status)
+        return hits.take(np.flatnonzero((pages != "")[hits.page]))
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Hits":
+        columns = (np.array(fields[name], np.int64) for name in ("user", "page", "time", "status"))
+        return cls(fields["users"], fields["pages"], *columns)
+
+    def to_json(self, **more: object) -> bytes:
+        return orjson.dumps(more | vars(self), option=orjson.OPT_SERIALIZE_NUMPY)
+
     def __len__(self) -> int:
         return len(self.time)
+
+    def renamed(self, names: Mapping[str, str]) -> "Hits":
+        """With new names for the users, of whom several may get the same."""
+        users, user = np.unique(np.array([names[user] for user in self.users], object), return_inverse=True)
+        return replace(self, users=users.tolist(), user=user[self.user])
+
+    def of_user(self, user: str) -> "Hits":
+        return self.take(np.flatnonzero(self.user == (self.users.index(user) if user in self.users else -1)))
 
     def take(self, positions: Ints) -> "Hits":
         """Some of the hits, with only the users and pages that those name."""

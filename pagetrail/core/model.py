@@ -1,12 +1,13 @@
 """What the batch job learns: plain arrays that never change once they are published."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import NO_INTS, Floats, Ints, Rows, stacked
+from pagetrail.core.arrays import NO_INTS, Floats, Ints, Mask, Rows, stacked
 from pagetrail.core.neighbours import Neighbours, Population, find_neighbours
 from pagetrail.core.rules import NO_RULES, Rules
 
@@ -32,7 +33,7 @@ class Model:
     """Each cluster's pages, the most visited first."""
     cluster_scores: Floats
     members: list[str]
-    """The users with enough clusters to be neighbours, in order of text."""
+    """The users with enough clusters to be neighbours, in order of text. A forgotten one leaves a vacancy."""
     sequences: Rows
     neighbours: Neighbours
     rules: Rules
@@ -46,6 +47,26 @@ class Model:
     @cached_property
     def member_numbers(self) -> dict[str, int]:
         return {user: number for number, user in enumerate(self.members)}
+
+    @cached_property
+    def is_vacant(self) -> Mask:
+        """For each member, and for -1."""
+        return np.append(self.sequences.lengths == 0, False)
+
+    def without(self, users: Iterable[str], new_id: str) -> "Model":
+        """With no trace of these users. Those whose neighbours they were get the next best."""
+        gone = self.is_vacant.copy()
+        gone[[self.member_numbers[user] for user in users if user in self.member_numbers]] = True
+        begin, end = self.sequences.starts[:-1], self.sequences.starts[1:]
+        members = ["" if vacant else user for user, vacant in zip(self.members, gone.tolist())]
+        model = replace(
+            self, id=new_id, members=members, sequences=self.sequences.cut(begin, np.where(gone[:-1], begin, end))
+        )
+
+        rows = np.flatnonzero(gone[self.neighbours.member].any(axis=1) | gone[:-1])
+        member, similarity = self.neighbours.member.copy(), self.neighbours.similarity.copy()
+        member[rows], similarity[rows] = model.neighbours_of([members[row] for row in rows], model.sequences.take(rows))
+        return replace(model, neighbours=Neighbours(member, similarity))
 
     def neighbours_of(self, users: list[str], sequences: Rows) -> Neighbours:
         """Search the members for users' neighbours as of their sequences now."""

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import IdIndex, Ints, Rows, kernel, ranges
+from pagetrail.core.arrays import IdIndex, Ints, Mask, Rows, kernel, ranges, starts_of
 
 MAX_USER_HITS = 10_000
+DAY_MS = 86_400_000
 
 
 class Timelines(NamedTuple):
@@ -23,6 +24,17 @@ class Timelines(NamedTuple):
     def last_time(self) -> Ints:
         """Of each user's last hit, or 0."""
         return Rows(self.starts, self.time).last()
+
+    @property
+    def lengths(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    def is_after(self, times_ms: Ints) -> Mask:
+        """For each hit, whether it is later than its user's time."""
+        return self.time > np.repeat(times_ms, self.lengths)
+
+    def only(self, kept: Mask) -> "Timelines":
+        return self.pick(Rows(starts_of(kept)[self.starts], np.flatnonzero(kept)))
 
     def pick(self, positions: Rows) -> "Timelines":
         chosen = positions.values

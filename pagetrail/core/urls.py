@@ -4,6 +4,7 @@ import re
 from urllib.parse import unquote
 
 _ORIGIN = re.compile(r"(?:(?P<scheme>https?:)|(?=//[^/?#]*\.))//(?:[^/?#]*@)?(?P<host>[^/?#]*)", re.IGNORECASE)
+_KEPT_HOST = re.compile(r"(localhost|[^\s/?#:.A-Z]+(\.[^\s/?#:.A-Z]+)+|\[[0-9a-f:.]+\])(:\d+)?/")
 _RELATIVE_WITH_QUERY = re.compile(r"[^?#]*\?[^=#]*=")
 _PARAMETER_IN_TEXT = re.compile(r'(?<=[?&])(?P<name>[^\s"?&=]{1,100}=)[^\s"&]{0,2048}')
 _SESSION_IN_PATH = re.compile(r";jsessionid=[^/]*", re.IGNORECASE)
@@ -74,3 +75,12 @@ def without_origin(page: str, keep_host: bool) -> str:
         return page
     # One slash only: as a link, a path that starts with two would lead to another site.
     return (origin["host"].lower() if keep_host else "") + "/" + page[origin.end() :].lstrip("/")
+
+
+def with_scheme(page: str) -> str:
+    """A page that was stored with its host, as a URL again.
+
+    >>> with_scheme("example.com/a"), with_scheme("/a"), with_scheme("books/7")
+    ('https://example.com/a', '/a', 'books/7')
+    """
+    return f"https://{page}" if _KEPT_HOST.match(page) else page

@@ -1,7 +1,8 @@
 """What a store does. It deals only in bytes, so Redis and memory apply the very same changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
+from zlib import crc32
 
 FORMAT = 1
 
@@ -18,15 +19,32 @@ class Job(NamedTuple):
     clusters: int = 0
     rules: int = 0
     users_with_neighbours: int = 0
+    hits_removed: int = 0
+    rules_baskets: int = 0
+    """The support of the weakest rule, which the limit on rules raises."""
+
+
+class Recorded(NamedTuple):
+    """The settings that all of a site's processes share, each group as JSON. Empty until it is first written to."""
+
+    counting: bytes = b""
+    showing: bytes = b""
+    keeping: bytes = b""
+    changed_ms: int = 0
+    """When `showing` or `keeping` was last changed."""
 
 
 class SiteState(NamedTuple):
-    counting: bytes = b""
-    """The recorded settings that shape counts, as JSON. Empty until the site is first written to."""
-    showing: bytes = b""
-    rebuilding: bool = False
+    recorded: Recorded = Recorded()
+    relist: bytes = b""
+    """A token while every list is still to be marked, because `showing` changed."""
+    rebuilding: bytes = b""
+    """The counting settings of a rebuild that has not finished."""
+    floor_ms: int = 0
+    """Older hits have expired."""
     newest_ms: int = 0
     """The latest time that a fine hit ever had."""
+    users: int = 0
     hits: int = 0
     hits_added: int = 0
     """Unlike `hits`, this does not fall when hits expire."""
@@ -35,19 +53,36 @@ class SiteState(NamedTuple):
     job_wanted: bool = False
     """Whether a worker has asked a watcher for the next job."""
 
+    @property
+    def hits_removed(self) -> int:
+        return self.hits_added - self.hits
+
+
+class Floor(NamedTuple):
+    ms: int = 0
+    swept_ms: int = 0
+    """No older hit is stored any more."""
+
 
 class Commit(NamedTuple):
     """One change to some timelines, with all that follows from it."""
 
     counting: bytes
+    hold: str
+    """The writer's token, if it is the one who holds the others off."""
+    oldest_ms: int
+    """Of the hits that it adds."""
     version: bytes
     """Of the new records."""
     users: list[str]
     versions_read: list[bytes]
     heads: dict[str, bytes]
-    """For the users who changed."""
+    """For the users who changed. An empty head, chunk or note is deleted."""
     chunks: list[tuple[bytes, bytes]]
-    """An empty chunk is deleted."""
+    notes: dict[str, bytes]
+    unannounced: bool
+    """Whether those notes say something that the control topic does not."""
+    mark: Mark
     tails: dict[str, bytes]
     """Rows to append, by part of the ledger."""
     pages: list[bytes]
@@ -56,10 +91,21 @@ class Commit(NamedTuple):
     page_texts: list[str]
     """Needed only where they rise."""
     marked_pages: list[bytes]
-    days: list[int]
+    days: dict[int, int]
+    """The change in each day's stored hits. Zero still records that the day had one."""
     newest_ms: int
-    hits: int
-    hits_added: int
+    totals: dict[str, int]
+    """The change in `users`, `hits` and `hits_added`."""
+    counters: dict[str, int]
+
+
+class Refusal(NamedTuple):
+    """Why nothing of a commit was applied."""
+
+    losers: list[str]
+    """The users whose record was not as read."""
+    floor_ms: int = 0
+    """If it adds hits below the floor."""
 
 
 class Place(NamedTuple):
@@ -68,6 +114,8 @@ class Place(NamedTuple):
     part: str
     fold: bytes = b"unread"
     tail_bytes: int = 0
+    tail_end: bytes = b""
+    """The last of those bytes. After a failover a tail can be as long as before, with other rows."""
 
 
 class PartRead(NamedTuple):
@@ -89,6 +137,7 @@ class UserList(NamedTuple):
     version: bytes
     """Of the record that the list was made from."""
     body: bytes
+    """Empty if the user has no hits."""
     sequence: bytes
     stale: bool
 
@@ -101,26 +150,36 @@ class PageList(NamedTuple):
     """Empty if the page is to have no list."""
 
 
-class Store(Protocol):
-    def state(self) -> SiteState: ...
-
-    def record_settings(self, counting: bytes, showing: bytes) -> None:
-        """Only the first counting settings that a site is given are taken."""
+class Shard(Protocol):
+    """Some of a site's users, with their share of every count."""
 
     def read_records(self, users: Sequence[str]) -> list[bytes]:
         """The records of a leading part of the users, at least one. An unknown user's is empty."""
 
-    def scan_users(self) -> Iterator[list[str]]:
-        """Every user, some perhaps twice."""
+    def scan_users(self, before_ms: int | None = None) -> Iterator[list[str]]:
+        """Every user with a hit, or with one before that time. Some perhaps twice."""
+
+    def read_notes(self, users: Sequence[str]) -> list[bytes]: ...
+
+    def scan_notes(self) -> Iterator[dict[str, bytes]]: ...
+
+    def parked(self, users: Sequence[str]) -> list[bytes]: ...
+
+    def park(self, user: str, hits: bytes) -> None:
+        """Keep a copy of hits that move to another shard for a day, in case that one alone loses writes."""
 
     def page_hits(self) -> dict[bytes, int]:
         """The stored hits of every page."""
 
-    def commit(self, commit: Commit) -> list[str]:
-        """Apply all of it and mark its users dirty, or nothing. Returns the users whose record was not as read."""
+    def commit(self, commit: Commit) -> Refusal | None:
+        """Apply all of it and mark the users who changed, or nothing."""
 
-    def texts(self, ids: Sequence[bytes]) -> list[str]:
-        """Empty for a page that is gone."""
+    def days(self) -> dict[int, int]:
+        """The stored hits of every day since the floor that ever had one."""
+
+    def raise_floor(self, floor_ms: int) -> Floor: ...
+
+    def end_sweep(self, floor_ms: int) -> None: ...
 
     def read_parts(self, places: Sequence[Place]) -> list[PartRead]:
         """What is new in a leading part of the places, at least one."""
@@ -134,20 +193,46 @@ class Store(Protocol):
     def marked_users(self, mark: Mark, limit: int) -> list[str]:
         """All of them or, if they are more than the limit, at least half as many as that."""
 
-    def mark_stale(self, users: Sequence[str]) -> None: ...
+    def mark_users(self, mark: Mark, users: Sequence[str]) -> None: ...
 
     def read_sequences(self, users: Sequence[str]) -> list[bytes]: ...
 
-    def write_user_lists(self, lists: Sequence[UserList], basis: Basis) -> bool:
-        """Write each list and clear its marks, if its record is unchanged. False if the basis is out of date."""
+    def scan_sequences(self) -> Iterator[dict[str, bytes]]: ...
+
+    def write_user_lists(self, lists: Sequence[UserList], basis: Basis | None) -> bool:
+        """Write each list and clear its marks, if its record is unchanged. False if the basis is out of date.
+
+        A full store still replaces and deletes the lists that it has, and then raises Full.
+        """
+
+
+class Store(Protocol):
+    @property
+    def shards(self) -> Sequence[Shard]: ...
+
+    def overfilling(self) -> "Store":
+        """Another writer, whose writes go through when the store is full. It is for those that make room."""
+
+    def state(self) -> SiteState: ...
+
+    def record_settings(self, recorded: Recorded) -> None:
+        """Only the first counting settings that a site is given are taken, and the others only if they are newer."""
+
+    def end_relist(self, token: bytes) -> None: ...
+
+    def read_records(self, users: Sequence[str]) -> list[bytes]:
+        """As a shard does, for users of any shard."""
+
+    def texts(self, ids: Sequence[bytes]) -> list[str]:
+        """Empty for a page that is gone."""
 
     def marked_pages(self, limit: int) -> dict[bytes, bytes]:
-        """Likewise for page ids, each with its latest mark."""
+        """The ids of pages whose list waits, each with its latest mark."""
 
     def mark_pages(self, ids: Sequence[bytes]) -> None: ...
 
     def write_page_lists(self, lists: Sequence[PageList], trending: bytes, basis: Basis) -> bool:
-        """Write each list that is still marked, and clear the mark if it is the same. False as above."""
+        """Write each list that is still marked, and clear the mark if it is the same. False if the basis is old."""
 
     def lease(self, name: str, token: str, seconds: float) -> bool:
         """Take a lease. False if another holds it."""
@@ -155,10 +240,36 @@ class Store(Protocol):
     def renew(self, name: str, token: str, seconds: float) -> bool:
         """Extend a lease, or with zero seconds give it up. False if it has lapsed, even if nobody else took it."""
 
-    def publish_model(self, model: str, blob: bytes, lease_token: str) -> bool:
-        """Store a model, then switch to it. False if the batch job's lease was lost."""
+    def publish_model(self, model: str, blob: bytes, *, lease_token: str = "", replacing: str = "") -> bool:
+        """Store a model, then switch to it. False if the job's lease was lost, or another than `replacing` serves."""
 
     def finish_job(self, job: Job) -> None: ...
 
     def read_model(self, model: str) -> bytes:
         """Empty if it is gone."""
+
+    def add_departed(self, users: Sequence[str]) -> None: ...
+
+    def departed(self) -> dict[str, bytes]:
+        """The forgotten users who may still be in a model, each with a token."""
+
+    def clear_departed(self, departed: Mapping[str, bytes], model: str, lease_token: str) -> None:
+        """Provided that this model still serves, and that no other job runs, which may have read them."""
+
+
+def shard_number(user: str, shards: int) -> int:
+    return crc32(user.encode()) % shards
+
+
+def shard_of(store: Store, user: str) -> Shard:
+    shards = store.shards
+    return shards[shard_number(user, len(shards))]
+
+
+def by_shard(store: Store, users: list[str]) -> list[tuple[Shard, list[str]]]:
+    """The shards that have any of these users, each with its own, in the given order."""
+    shards = store.shards
+    theirs: list[list[str]] = [users] if len(shards) == 1 else [[] for _ in shards]
+    for user in users if len(shards) > 1 else ():
+        theirs[shard_number(user, len(shards))].append(user)
+    return [(shard, some) for shard, some in zip(shards, theirs) if some]

@@ -9,6 +9,11 @@ import struct
 
 HEADER = struct.Struct("<BB8sIH")  # format, flags, version, position of the first hit, number of chunks
 VERSION = slice(2, 10)
+FLAGS = 1
+NOTED = 1
+"""The user has a note, for which the record stays even without hits."""
+DIVERTED = 2
+"""The note has a say in what becomes of new hits."""
 HIT_BYTES = 14
 CHUNK_HITS = 64
 POSITIONS = 2**32

@@ -13,6 +13,8 @@ JOB = "job"
 HOLD = "hold"
 """While this is held, commits wait."""
 WATCHER = "watcher"
+UPKEEP = "upkeep"
+TELLING = "telling"
 LEASE_SECONDS = 20.0
 
 

@@ -13,10 +13,11 @@ import numpy as np
 from pagetrail.core.arrays import grouped
 from pagetrail.core.buckets import widened
 from pagetrail.core.counts import Counts, Table, counts_of, joined, netted
-from pagetrail.store.base import PartRead, Place, Store
+from pagetrail.store.base import PartRead, Place, Shard, Store
 
 _PAGE, _OTHER, _BUCKET, _N = ("page", "<i8"), ("other", "<i8"), ("bucket", "<i4"), ("n", "<i4")
 _SMALLEST_TAIL_TO_FOLD = 16 * 1024
+_TAIL_END_BYTES = 256
 
 
 class Layout(NamedTuple):
@@ -68,62 +69,68 @@ def tails_of(tables: Mapping[Table, Counts]) -> dict[str, bytes]:
     return tails
 
 
-def _read(store: Store, places: Sequence[Place]) -> Iterator[PartRead]:
+def _read(shard: Shard, places: Sequence[Place]) -> Iterator[PartRead]:
     done = 0
     while done < len(places):
-        reads = store.read_parts(places[done:])
+        reads = shard.read_parts(places[done:])
         yield from reads
         done += len(reads)
 
 
-def _whole(part: str, read: PartRead) -> Counts:
-    return _unpack(_TABLE_OF[part], (read.base or b"") + read.tail)
+def _whole(part: str, *reads: PartRead) -> Counts:
+    return _unpack(_TABLE_OF[part], b"".join(rows for read in reads for rows in (read.base or b"", read.tail)))
 
 
-def read_parts(store: Store, table: Table, newest_ms: int = 0) -> Iterator[Counts]:
+def read_parts(shards: Sequence[Shard], table: Table, newest_ms: int = 0) -> Iterator[Counts]:
     """A table, summed part by part. While hits arrive, the parts are not all of one moment."""
-    for part, read in zip(PARTS[table], _read(store, [Place(part) for part in PARTS[table]])):
-        yield summed(table, _whole(part, read), newest_ms)
+    places = [Place(part) for part in PARTS[table]]
+    for part, *reads in zip(PARTS[table], *(_read(shard, places) for shard in shards)):
+        yield summed(table, _whole(part, *reads), newest_ms)
 
 
 def read_table(store: Store, table: Table, newest_ms: int = 0) -> Counts:
-    return joined(list(read_parts(store, table, newest_ms)))
+    return joined(list(read_parts(store.shards, table, newest_ms)))
 
 
-def fold_overgrown(store: Store) -> None:
-    """Fold the tails that have reached half their base's size, so that a row is rewritten only a few times in all."""
+def fold_overgrown(store: Store, share: float = 1 / 2) -> None:
+    """Fold the tails that have reached a share of their base's size, so that a row is rewritten only a few times."""
     parts, newest_ms = list(_TABLE_OF), store.state().newest_ms
-    sizes = store.part_sizes(parts)
-    due = [Place(part) for part, (base, tail) in zip(parts, sizes) if tail >= max(base // 2, _SMALLEST_TAIL_TO_FOLD)]
-    for (part, *_), read in zip(due, _read(store, due)):
-        table = _TABLE_OF[part]
-        store.fold(part, read, _pack(table, summed(table, _whole(part, read), newest_ms)))
+    for shard in store.shards:
+        sizes = zip(parts, shard.part_sizes(parts))
+        due = [Place(part) for part, (base, tail) in sizes if tail > max(base, 2 * _SMALLEST_TAIL_TO_FOLD) * share]
+        for place, read in zip(due, _read(shard, due)):
+            table = _TABLE_OF[place.part]
+            shard.fold(place.part, read, _pack(table, summed(table, _whole(place.part, read), newest_ms)))
 
 
 class Follower:
     """A copy of some tables, kept up to date by reading what was appended."""
 
     def __init__(self, store: Store, tables: Sequence[Table]) -> None:
-        self._store = store
-        self._places = {part: Place(part) for table in tables for part in PARTS[table]}
-        self._rows = {part: bytearray() for part in self._places}
+        self._store, self._parts = store, [part for table in tables for part in PARTS[table]]
+        self._copies: dict[Shard, dict[str, tuple[Place, bytearray]]] = {}
 
     def catch_up(self) -> bool:
         """Returns whether anything was new."""
-        places, news = list(self._places.values()), False
-        for (part, _, tail_bytes), read in zip(places, _read(self._store, places)):
-            if read.base is not None:
-                self._rows[part], tail_bytes = bytearray(read.base), 0
-            self._rows[part] += read.tail
-            self._places[part] = Place(part, read.fold, tail_bytes + len(read.tail))
-            news |= read.base is not None or bool(read.tail)
+        news = False
+        for shard in self._store.shards:
+            copy = self._copies.setdefault(shard, {part: (Place(part), bytearray()) for part in self._parts})
+            had = list(copy.values())
+            for (place, rows), read in zip(had, _read(shard, [place for place, _ in had])):
+                if read.base is not None or read.tail:
+                    if read.base is not None:
+                        place, rows = Place(place.part, read.fold), bytearray(read.base)
+                    rows += read.tail
+                    size, end = place.tail_bytes + len(read.tail), place.tail_end + read.tail[-_TAIL_END_BYTES:]
+                    copy[place.part], news = (Place(place.part, read.fold, size, end[-_TAIL_END_BYTES:]), rows), True
         return news
 
     def parts(self, table: Table, newest_ms: int) -> Iterator[Counts]:
         """The table, summed, in pieces of a size that suits the processor's cache. No part is split."""
         piece = bytearray()
         for part in PARTS[table]:
-            piece += self._rows[part]
+            for copy in self._copies.values():
+                piece += copy[part][1]
             if len(piece) > 2**19 or part == PARTS[table][-1]:
                 yield summed(table, _unpack(table, piece), newest_ms)
                 piece = bytearray()
@@ -133,7 +140,7 @@ class Follower:
 
 
 class Tally:
-    """Counts made apart from the store, to check its own against or to replace them with."""
+    """Counts made apart from a shard, to check its own against or to replace them with."""
 
     def __init__(self, newest_ms: int) -> None:
         self._newest_ms = newest_ms
@@ -147,14 +154,14 @@ class Tally:
                 self._rows[part] = bytearray(self._base(part))
                 self._summed_bytes[part] = max(len(self._rows[part]), _SMALLEST_TAIL_TO_FOLD)
 
-    def excess(self, store: Store, table: Table) -> Counts:
-        """What the store's table has more than this one."""
-        parts = zip(PARTS[table], read_parts(store, table, self._newest_ms))
+    def excess(self, shard: Shard, table: Table) -> Counts:
+        """What the shard's table has more than this one."""
+        parts = zip(PARTS[table], read_parts([shard], table, self._newest_ms))
         return joined([netted(joined([stored, self._sum(part).negated()])) for part, stored in parts])
 
-    def replace(self, store: Store) -> None:
+    def replace(self, shard: Shard) -> None:
         for part in _TABLE_OF:
-            while not store.fold(part, store.read_parts([Place(part)])[0], self._base(part)):
+            while not shard.fold(part, shard.read_parts([Place(part)])[0], self._base(part)):
                 pass
 
     def _sum(self, part: str) -> Counts:

@@ -55,11 +55,15 @@ class LiveRanker:
             if settings != self._settings:
                 self._settings, self._public = settings, PublicPages(self._store, settings)
             signals = self._signals
-            if follower.catch_up() or not signals or (signals.settings, signals.showing) != (settings, state.showing):
+            if (
+                follower.catch_up()
+                or not signals
+                or (signals.settings, signals.showing) != (settings, state.recorded.showing)
+            ):
                 newest_ms = self._store.state().newest_ms
                 self._signals = Signals(
                     settings,
-                    state.showing,
+                    state.recorded.showing,
                     self._public.among(follower.table("visitors", newest_ms), follower.table("sessions", newest_ms)),
                     trending(follower.table("views", newest_ms), newest_ms),
                     next_steps(follower.parts("steps", newest_ms), newest_ms),
@@ -71,19 +75,18 @@ class LiveRanker:
 
     def follow_basis(self) -> None:
         """After a list was refused. A new model alone is taken up at once, without waiting for fresh signals."""
-        if self._store.state().showing == self.view.basis.showing:
+        if self._store.state().recorded.showing == self.view.basis.showing:
             self._follow_model()
         else:
             self.refresh()
 
     def _follow_model(self) -> None:
         with self._switching:
-            model = self._store.state().model
-            if model != self._model.id:
-                self._model = load_model(self._store, model)
+            if self._store.state().model != self._model.id:
+                self._model = load_model(self._store)
             assert self._signals
             settings, showing, public, views, steps = self._signals
-            self.view = View(Ranker(self._model, public, views, steps), settings, Basis(model, showing))
+            self.view = View(Ranker(self._model, public, views, steps), settings, Basis(self._model.id, showing))
 
     def recommend(
         self, user: str | None, pages: list[str], n: int, method: Method, prefix: str, now_ms: int

@@ -1,39 +1,81 @@
-"""A site's state in this process, for one pipeline. base.py says what the methods of a store promise."""
+"""A site's state in this process, for one pipeline. It is its own only shard. base.py says what its methods promise."""
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress, islice
+from typing import Any, TypeVar
 
-from pagetrail.store.base import Basis, Commit, Job, Mark, PageList, PartRead, Place, SiteState, UserList
+from pagetrail.core.timelines import DAY_MS
+from pagetrail.store.base import (
+    Basis,
+    Commit,
+    Floor,
+    Job,
+    Mark,
+    PageList,
+    PartRead,
+    Place,
+    Recorded,
+    Refusal,
+    SiteState,
+    UserList,
+)
 from pagetrail.store.layout import HEADER, VERSION, chunk_field, chunk_positions
 from pagetrail.store.leases import JOB, new_token
+from pagetrail.store.records import unpack
+
+Key = TypeVar("Key")
+
+
+def _set_fields(fields: dict[Key, bytes], values: Iterable[tuple[Key, bytes]]) -> None:
+    for field, value in values:
+        if value:
+            fields[field] = value
+        else:
+            fields.pop(field, None)
 
 
 class MemoryStore:
     def __init__(self) -> None:
+        self.shards = [self]
         self.user_lists: dict[str, bytes] = {}
         self.page_lists: dict[str, bytes] = {}
         self.trending = b""
         self._state = SiteState()
         self._heads: dict[str, bytes] = {}
         self._chunks: dict[bytes, bytes] = {}
+        self._notes: dict[str, bytes] = {}
+        self._parked: dict[str, bytes] = {}
         self._sequences: dict[str, bytes] = {}
         self._page_hits: Counter[bytes] = Counter()
         self._texts: dict[bytes, str] = {}
+        self._days: Counter[int] = Counter()
+        self._swept_ms = 0
         self._bases: dict[str, tuple[bytes, bytes]] = defaultdict(lambda: (b"", b""))
         self._tails: dict[str, bytearray] = defaultdict(bytearray)
         self._marks: dict[Mark, set[str]] = {"dirty": set(), "stale": set()}
         self._marked_pages: dict[bytes, bytes] = {}
         self._leases: dict[str, str] = {}
         self._model = b""
+        self._departed: dict[str, bytes] = {}
         self._committing = threading.Lock()
+
+    def overfilling(self) -> "MemoryStore":
+        return self
 
     def state(self) -> SiteState:
         return self._state
 
-    def record_settings(self, counting: bytes, showing: bytes) -> None:
-        self._state = self._state._replace(counting=self._state.counting or counting, showing=showing)
+    def record_settings(self, recorded: Recorded) -> None:
+        had = self._state.recorded
+        if recorded.changed_ms > had.changed_ms:
+            relist = self._state.relist if had.showing in (b"", recorded.showing) else new_token().encode()
+            recorded = recorded._replace(counting=had.counting or recorded.counting)
+            self._state = self._state._replace(recorded=recorded, relist=relist)
+
+    def end_relist(self, token: bytes) -> None:
+        self._state = self._state._replace(relist=b"")
 
     def read_records(self, users: Sequence[str]) -> list[bytes]:
         def whole(user: str, head: bytes) -> bytes:
@@ -42,8 +84,23 @@ class MemoryStore:
 
         return [whole(user, self._heads[user]) if user in self._heads else b"" for user in users]
 
-    def scan_users(self) -> Iterator[list[str]]:
-        yield list(self._heads)
+    def scan_users(self, before_ms: int | None = None) -> Iterator[list[str]]:
+        users = list(self._heads)
+        hits = unpack(self.read_records(users))
+        early = hits.only(hits.time < before_ms) if before_ms else hits
+        yield list(compress(users, early.lengths))
+
+    def read_notes(self, users: Sequence[str]) -> list[bytes]:
+        return [self._notes.get(user, b"") for user in users]
+
+    def scan_notes(self) -> Iterator[dict[str, bytes]]:
+        yield dict(self._notes)
+
+    def parked(self, users: Sequence[str]) -> list[bytes]:
+        return [self._parked.get(user, b"") for user in users]
+
+    def park(self, user: str, hits: bytes) -> None:
+        _set_fields(self._parked, [(user, hits)])
 
     def page_hits(self) -> dict[bytes, int]:
         return +self._page_hits
@@ -51,32 +108,39 @@ class MemoryStore:
     def _version(self, user: str) -> bytes:
         return self._heads.get(user, b"")[VERSION]
 
-    def commit(self, commit: Commit) -> list[str]:
+    def commit(self, commit: Commit) -> Refusal | None:
         with self._committing:
-            return self._commit(commit)
+            if commit.oldest_ms < self._state.floor_ms:
+                return Refusal([], self._state.floor_ms)
+            losers = [user for user, read in zip(commit.users, commit.versions_read) if self._version(user) != read]
+            if not losers:
+                self._apply(commit)
+            return Refusal(losers) if losers else None
 
-    def _commit(self, commit: Commit) -> list[str]:
-        if losers := [user for user, read in zip(commit.users, commit.versions_read) if self._version(user) != read]:
-            return losers
-        self._heads.update(commit.heads)
-        self._marks["dirty"].update(commit.heads)
-        for field, chunk in commit.chunks:
-            if chunk:
-                self._chunks[field] = chunk
-            else:
-                del self._chunks[field]
+    def _apply(self, commit: Commit) -> None:
+        _set_fields(self._heads, commit.heads.items())
+        _set_fields(self._chunks, commit.chunks)
+        _set_fields(self._notes, commit.notes.items())
+        self._marks[commit.mark].update(commit.heads)
         for part, rows in commit.tails.items():
             self._tails[part] += rows
         for page, change, text in zip(commit.pages, commit.page_hits, commit.page_texts):
             self._page_hits[page] += change
             self._texts.setdefault(page, text)
         self._marked_pages |= dict.fromkeys(commit.marked_pages, commit.version)
-        self._state = self._state._replace(
-            newest_ms=max(self._state.newest_ms, commit.newest_ms),
-            hits=self._state.hits + commit.hits,
-            hits_added=self._state.hits_added + commit.hits_added,
-        )
-        return []
+        self._days.update(commit.days)
+        totals: dict[str, Any] = {name: getattr(self._state, name) + change for name, change in commit.totals.items()}
+        self._state = self._state._replace(newest_ms=max(self._state.newest_ms, commit.newest_ms), **totals)
+
+    def days(self) -> dict[int, int]:
+        return {day: hits for day, hits in self._days.items() if day * DAY_MS >= self._swept_ms}
+
+    def raise_floor(self, floor_ms: int) -> Floor:
+        self._state = self._state._replace(floor_ms=max(self._state.floor_ms, floor_ms))
+        return Floor(self._state.floor_ms, self._swept_ms)
+
+    def end_sweep(self, floor_ms: int) -> None:
+        self._swept_ms = max(self._swept_ms, floor_ms)
 
     def texts(self, ids: Sequence[bytes]) -> list[str]:
         return [self._texts.get(page, "") for page in ids]
@@ -103,18 +167,23 @@ class MemoryStore:
     def marked_users(self, mark: Mark, limit: int) -> list[str]:
         return list(islice(self._marks[mark], limit))
 
-    def mark_stale(self, users: Sequence[str]) -> None:
-        self._marks["stale"].update(users)
+    def mark_users(self, mark: Mark, users: Sequence[str]) -> None:
+        self._marks[mark].update(users)
 
     def read_sequences(self, users: Sequence[str]) -> list[bytes]:
         return [self._sequences.get(user, b"") for user in users]
 
-    def write_user_lists(self, lists: Sequence[UserList], basis: Basis) -> bool:
-        if basis != (self._state.model, self._state.showing):
+    def scan_sequences(self) -> Iterator[dict[str, bytes]]:
+        yield dict(self._sequences)
+
+    def write_user_lists(self, lists: Sequence[UserList], basis: Basis | None) -> bool:
+        if basis and basis != (self._state.model, self._state.recorded.showing):
             return False
         for user, version, body, sequence, stale in lists:
             if self._version(user) == version:
-                self.user_lists[user], self._sequences[user] = body, sequence
+                if user in self._marks["dirty"] or user in self.user_lists:
+                    _set_fields(self.user_lists, [(user, body)])
+                _set_fields(self._sequences, [(user, sequence)])
                 self._marks["dirty"].discard(user)
                 (self._marks["stale"].add if stale else self._marks["stale"].discard)(user)
         return True
@@ -126,16 +195,13 @@ class MemoryStore:
         self._marked_pages |= dict.fromkeys(ids, new_token().encode())
 
     def write_page_lists(self, lists: Sequence[PageList], trending: bytes, basis: Basis) -> bool:
-        if basis != (self._state.model, self._state.showing):
+        if basis != (self._state.model, self._state.recorded.showing):
             return False
         self.trending = trending
         for id_, mark, page, body in lists:
             if id_ not in self._marked_pages:
                 continue
-            if body and self._page_hits[id_]:
-                self.page_lists[page] = body
-            else:
-                self.page_lists.pop(page, None)
+            _set_fields(self.page_lists, [(page, body)])
             if self._marked_pages[id_] == mark:
                 del self._marked_pages[id_]
                 if not self._page_hits[id_]:
@@ -151,8 +217,8 @@ class MemoryStore:
             del self._leases[name]
         return held
 
-    def publish_model(self, model: str, blob: bytes, lease_token: str) -> bool:
-        if self._leases.get(JOB) != lease_token:
+    def publish_model(self, model: str, blob: bytes, *, lease_token: str = "", replacing: str = "") -> bool:
+        if lease_token not in ("", self._leases.get(JOB)) or replacing not in ("", self._state.model):
             return False
         self._model, self._state = blob, self._state._replace(model=model)
         return True
@@ -162,3 +228,13 @@ class MemoryStore:
 
     def read_model(self, model: str) -> bytes:
         return self._model if model == self._state.model else b""
+
+    def add_departed(self, users: Sequence[str]) -> None:
+        self._departed |= dict.fromkeys(users, b"")
+
+    def departed(self) -> dict[str, bytes]:
+        return dict(self._departed)
+
+    def clear_departed(self, departed: Mapping[str, bytes], model: str, lease_token: str) -> None:
+        if model == self._state.model and self._leases.get(JOB, lease_token) == lease_token:
+            _set_fields(self._departed, dict.fromkeys(departed, b"").items())

@@ -1,242 +1,248 @@
 """A site's state in Redis. base.py says what the methods of a store promise."""
 
 import secrets
-import threading
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
-from typing import Any, NamedTuple
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
 import orjson
 
-from pagetrail.errors import PagetrailError, Unavailable
+from pagetrail.errors import Full, PagetrailError
 from pagetrail.settings import Settings
-from pagetrail.store.base import FORMAT, Basis, Commit, Job, Mark, PageList, PartRead, Place, SiteState, UserList
-from pagetrail.store.connection import Connection
-from pagetrail.store.keys import Keys
+from pagetrail.store.base import FORMAT, Basis, Job, PageList, Recorded, SiteState, by_shard
+from pagetrail.store.connection import FIELDS_A_CALL, Connection, in_calls
+from pagetrail.store.keys import Keys, shard_tags
 from pagetrail.store.leases import HOLD, JOB, new_token
-from pagetrail.store.lists import USER_LIST_SECONDS
+from pagetrail.store.outbox import deliver
+from pagetrail.store.redis_shard import RedisShard, Span
 
 _OLDEST_REDIS = 7
-# These keep a command to a few milliseconds, so that readers never wait long.
-_FIELDS_A_CALL = 2000
-_LISTS_A_SCRIPT = 334
-_MODEL_PIECE_BYTES = 2**20
-_REFUSALS = {
-    b"lost": "Redis has lost recent writes.",
-    b"behind": "The offsets in Redis are behind this worker's.",
-    b"held": "Writers are held off while `pagetrail verify` or `pagetrail rebuild` runs.",
-    b"rebuilding": "A rebuild did not finish. Run `pagetrail rebuild` again.",
-    b"resettled": "The site's recorded settings have changed.",
-}
+# With what Redis adds, a piece just fills one of its allocator's sizes.
+_MODEL_PIECE_BYTES = 2**20 - 64
 
 
-class Span(NamedTuple):
-    """The offsets of a partition that a batch covers, from `start` up to but not including `end`."""
+class Position(NamedTuple):
+    """How far a partition has been read."""
 
-    partition: str
-    start: int
-    end: int
+    offset: int
     last_record: str = ""
-    """What tells this partition from a later one of its name. Empty if the batch had no record."""
 
 
 class Backlog(NamedTuple):
-    """Lists that wait to be written."""
+    """Work that waits."""
 
     dirty_users: int
     stale_users: int
     pages: int
-
-
-class Size(NamedTuple):
-    users: int
-    pages: int
-
-
-def _in_calls(values: Sequence[Any], size: int = _FIELDS_A_CALL) -> Iterator[Sequence[Any]]:
-    return (values[first : first + size] for first in range(0, len(values), size))
+    deliveries: int
+    sweeps: int
 
 
 class RedisStore:
-    """Safe to share between threads."""
+    """One writer, which threads may share. Unless it `waits`, a commit raises Unavailable while writers are held."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.redis = Connection(settings.redis_url)
+    def __init__(self, settings: Settings, waits: bool = True, redis: Connection | None = None) -> None:
+        self._settings, self._waits = settings, waits
+        self.redis = redis or Connection(settings.redis_url)
         self.keys = Keys(settings.site)
-        self._linking = threading.Lock()
-        self.start_chain()
+        self._made: dict[int, RedisShard] = {}
+        self._shards: list[RedisShard] = []
 
     def close(self) -> None:
         self.redis.close()
 
+    def overfilling(self) -> "RedisStore":
+        twin = RedisStore(self._settings, self._waits, self.redis.overfilling())
+        twin._shards = twin._first(len(self._shards))
+        return twin
+
+    @property
+    def shards(self) -> list[RedisShard]:
+        """As many as the site was made with. Once that is known it is kept, even if Redis loses everything."""
+        if not self._shards:
+            # The first shard alone may have lost its data. Any site with more has a tag of 1 or 2.
+            recorded = (self.redis.call("HGET", Keys(self._settings.site, tag).meta, "shards") for tag in range(3))
+            if not (number := next(filter(None, recorded), None)):
+                return self._first(self._settings.shards)
+            self._shards = self._first(int(number))
+        return self._shards
+
+    def _first(self, shards: int) -> list[RedisShard]:
+        def shard(tag: int) -> RedisShard:
+            return RedisShard(self.redis, Keys(self._settings.site, tag), self._waits, self._share_basis)
+
+        return [self._made.setdefault(tag, shard(tag)) for tag in shard_tags(shards)]
+
     def check_server(self) -> None:
         """Refuse a server on which counts could not stay exact."""
-        info, where = self.redis.call("INFO"), f"Redis at {self.redis.address}"
-        if int(str(info["redis_version"]).partition(".")[0]) < _OLDEST_REDIS:
-            raise PagetrailError(
-                f"{where} is version {info['redis_version']}. Pagetrail needs {_OLDEST_REDIS} or later."
-            )
-        if info["maxmemory_policy"] != "noeviction":
-            raise PagetrailError(
-                f"{where} may evict keys ({info['maxmemory_policy']}). Set its maxmemory-policy to noeviction."
-            )
+        for server in self.redis.primaries():
+            info, where = server.call("INFO"), f"Redis at {self.redis.address}"
+            if int(str(info["redis_version"]).partition(".")[0]) < _OLDEST_REDIS:
+                raise PagetrailError(
+                    f"{where} is version {info['redis_version']}. Pagetrail needs {_OLDEST_REDIS} or later."
+                )
+            if info["maxmemory_policy"] != "noeviction":
+                raise PagetrailError(
+                    f"{where} may evict keys ({info['maxmemory_policy']}). Set its maxmemory-policy to noeviction."
+                )
+
+    def check_room(self) -> None:
+        """Raises Full if any server is."""
+        for server in self.redis.primaries():
+            server.run("write", [])
 
     def state(self) -> SiteState:
-        meta = self.redis.call("HGETALL", self.keys.meta)
-        if int(meta.get(b"format", FORMAT)) != FORMAT:
+        metas = [shard.read_hash(shard.keys.meta) for shard in self.shards]
+        first, latest = metas[0], max(metas, key=lambda meta: int(meta.get("changed_ms", 0)))
+
+        def numbers(field: str) -> list[int]:
+            return [int(meta.get(field, 0)) for meta in metas]
+
+        def any_of(field: str) -> bytes:
+            return next((meta[field] for meta in metas if field in meta), b"")
+
+        if max(numbers("format")) > FORMAT:
             raise PagetrailError(
-                f"The site is stored in format {int(meta[b'format'])}, not {FORMAT}. Upgrade Pagetrail."
+                f"The site is stored in format {max(numbers('format'))}, not {FORMAT}. Upgrade Pagetrail."
             )
-        job = Job(**orjson.loads(meta.get(b"job", b"{}")))
+        if set(numbers("shards")) - {0, len(metas)} and self._shards:
+            raise PagetrailError("The site was made anew with another number of shards. Start this process again.")
+        job = Job(**orjson.loads(first.get("job", b"{}")))
         return SiteState(
-            counting=meta.get(b"counting", b""),
-            showing=meta.get(b"showing", b""),
-            rebuilding=b"rebuilding" in meta,
-            newest_ms=int(meta.get(b"newest_ms", 0)),
-            hits=int(meta.get(b"hits", 0)),
-            hits_added=int(meta.get(b"hits_added", 0)),
-            model=meta.get(b"model", b"").decode(),
+            recorded=Recorded(
+                any_of("counting"), latest.get("showing", b""), latest.get("keeping", b""), max(numbers("changed_ms"))
+            ),
+            relist=any_of("relist"),
+            rebuilding=any_of("rebuilding"),
+            floor_ms=max(numbers("floor_ms")),
+            newest_ms=max(numbers("newest_ms")),
+            users=sum(numbers("users")),
+            hits=sum(numbers("hits")),
+            hits_added=sum(numbers("hits_added")),
+            model=first.get("model", b"").decode(),
             job=job,
-            job_wanted=float(meta.get(b"job_wanted_after", -1)) == job.started,
+            job_wanted=float(first.get("job_wanted_after", -1)) == job.started,
         )
 
-    def record_settings(self, counting: bytes, showing: bytes) -> None:
-        self.redis.call("HSET", self.keys.meta, "format", FORMAT, "shards", 1, "showing", showing)
-        self.redis.call("HSETNX", self.keys.meta, "counting", counting)
+    def record_settings(self, recorded: Recorded) -> None:
+        shards = orjson.loads(recorded.counting)["shards"]
+        terms = {"recorded": recorded, "format": FORMAT, "token": new_token()}
+        # The first shard settles how many there are, if two processes make the site at once.
+        self.redis.run("record_settings", [self.keys.meta], shards=shards, **terms)
+        terms["recorded"] = recorded._replace(counting=self.state().recorded.counting)
+        for shard in self.shards[1:]:
+            self.redis.run("record_settings", [shard.keys.meta], shards=len(self.shards), **terms)
 
-    def begin_rebuild(self) -> None:
-        """Commits are refused from now until `end_rebuild`, even if this process dies."""
-        self.redis.call("HSET", self.keys.meta, "rebuilding", 1)
+    def end_relist(self, token: bytes) -> None:
+        for shard in self.shards:
+            self.redis.run("swap", [shard.keys.meta], field="relist", read=token, value="")
 
-    def end_rebuild(self, counting: bytes, hits: int) -> None:
-        self.redis.call("HSET", self.keys.meta, "counting", counting, "hits", hits)
-        self.redis.call("HDEL", self.keys.meta, "rebuilding")
+    def _share_basis(self) -> None:
+        """Each shard checks lists against a copy of its own. Reading that first keeps a slow copier from undoing."""
+        if others := self.shards[1:]:
+            copies = [self.redis.call("HGET", shard.keys.meta, "model") or "" for shard in others]
+            state = self.state()
+            for shard, copy in zip(others, copies):
+                self.redis.run("swap", [shard.keys.meta], field="model", read=copy, value=state.model)
+            if state.recorded.counting:
+                self.record_settings(state.recorded)
 
     def backlog(self) -> Backlog:
-        dirty, stale = (self.redis.call("SCARD", key) for key in self.keys.marks.values())
-        return Backlog(dirty, stale, self.redis.call("HLEN", self.keys.marked_pages))
+        call, floor_ms = self.redis.call, self.state().floor_ms
 
-    def size(self) -> Size:
-        return Size(self.redis.call("HLEN", self.keys.heads), self.redis.call("HLEN", self.keys.page_hits))
+        def of(keys: Keys) -> list[int]:
+            unswept = int(call("HGET", keys.meta, "swept_ms") or 0) < floor_ms
+            marks = [call("SCARD", key) for key in keys.marks.values()]
+            return [*marks, call("HLEN", keys.marked_pages), call("LLEN", keys.outbox), unswept]
 
-    # Timelines
+        return Backlog(*map(sum, zip(*(of(shard.keys) for shard in self.shards))))
+
+    def count_pages(self) -> int:
+        if len(self.shards) == 1:
+            return int(self.redis.call("HLEN", self.keys.page_hits))
+        return len({page for shard in self.shards for page in shard.page_hits()})
+
+    def counters(self) -> dict[str, int]:
+        total = Counter[str]()
+        for shard in self.shards:
+            total.update({name: int(number) for name, number in shard.read_hash(shard.keys.counters).items()})
+        return dict(sorted(total.items()))
 
     def read_records(self, users: Sequence[str]) -> list[bytes]:
-        records: list[bytes] = self.redis.run(
-            "read_records", [self.keys.heads, self.keys.chunks], users=users[:_FIELDS_A_CALL]
-        )
-        return records
-
-    def scan_users(self) -> Iterator[list[str]]:
-        return ([user.decode() for user in heads] for heads in self._scan("HSCAN", self.keys.heads))
-
-    def commit(self, commit: Commit) -> list[str]:
-        keys = self.keys
-        touched = [keys.meta, self._chain, keys.lease + HOLD, keys.heads, keys.chunks, keys.marks["dirty"]]
-        touched += [keys.page_hits, keys.texts, keys.marked_pages, keys.days]
-        touched += [keys.tail + part for part in commit.tails]
-        arguments = commit._asdict() | {"heads": list(chain.from_iterable(commit.heads.items())), "tails": None}
-        losers = self._chained("commit", touched, *commit.tails.values(), **arguments)
-        return [user.decode() for user in losers]
+        if len(self.shards) == 1:
+            return self.shards[0].read_records(users)
+        found: dict[str, bytes] = {}
+        for shard, theirs in by_shard(self, list(users[:FIELDS_A_CALL])):
+            found |= zip(theirs, shard.read_records(theirs))
+        return [found[user] for user in takewhile(found.__contains__, users)]
 
     def texts(self, ids: Sequence[bytes]) -> list[str]:
-        return [text.decode() for text in self._fields(self.keys.texts, ids)]
-
-    def page_hits(self) -> dict[bytes, int]:
-        return {page: int(hits) for some in self._scan("HSCAN", self.keys.page_hits) for page, hits in some.items()}
-
-    def correct_page_hits(self, page: bytes, hits: int) -> None:
-        self.redis.call(*(("HSET", self.keys.page_hits, page, hits) if hits else ("HDEL", self.keys.page_hits, page)))
+        first, *others = self.shards
+        texts = first.texts(ids)
+        for shard in others:
+            missing = [row for row, text in enumerate(texts) if not text]
+            for row, text in zip(missing, shard.texts([ids[row] for row in missing])):
+                texts[row] = text
+        return texts
 
     # The chain and the offsets
 
     def start_chain(self) -> None:
-        """Begin anew as a writer that relies on none of its earlier writes."""
-        self._chain, self._link = self.keys.chain + new_token(), ""
+        for shard in list(self._made.values()):
+            shard.start_chain()
 
     def end_chain(self) -> None:
-        self.redis.call("DEL", self._chain)
-        self.start_chain()
+        for shard in self.shards:
+            shard.end_chain()
 
-    def _chained(self, script: str, keys: list[str], *large: bytes, **arguments: Any) -> list[bytes]:
-        link = new_token()
-        with self._linking:
-            outcome, *details = self.redis.run(script, keys, *large, last_link=self._link, next_link=link, **arguments)
-            if outcome == b"done":
-                self._link = link
-        if outcome in _REFUSALS:
-            raise Unavailable(_REFUSALS[outcome])
-        return list(details)
+    def positions(self) -> dict[str, Position]:
+        """For each partition that all shards know, that of the one that is furthest behind."""
+        known = []
+        for shard in self.shards:
+            offsets, records = shard.read_hash(shard.keys.offsets), shard.read_hash(shard.keys.last_records)
+            known.append({name: Position(int(at), records.get(name, b"").decode()) for name, at in offsets.items()})
+        return {name: min(each[name] for each in known) for name in known[0] if all(name in each for each in known)}
 
     def offsets(self) -> dict[str, int]:
-        return {name.decode(): int(offset) for name, offset in self.redis.call("HGETALL", self.keys.offsets).items()}
+        return {name: position.offset for name, position in self.positions().items()}
 
-    def last_records(self) -> dict[str, str]:
-        return {
-            name.decode(): last.decode() for name, last in self.redis.call("HGETALL", self.keys.last_records).items()
-        }
-
-    def advance_offsets(self, spans: Sequence[Span]) -> None:
-        self._chained("advance_offsets", [self._chain, self.keys.offsets, self.keys.last_records], spans=spans)
-
-    # The ledger
-
-    def read_parts(self, places: Sequence[Place]) -> list[PartRead]:
-        keys = [self.keys.bases, self.keys.folds, *(self.keys.tail + place.part for place in places)]
-        return [PartRead(*read) for read in self.redis.run("read_parts", keys, places=places)]
-
-    def part_sizes(self, parts: Sequence[str]) -> list[tuple[int, int]]:
-        keys = [self.keys.bases, *(self.keys.tail + part for part in parts)]
-        return [(base, tail) for base, tail in self.redis.run("part_sizes", keys, parts=parts)]
-
-    def fold(self, part: str, read: PartRead, base: bytes) -> bool:
-        keys = [self.keys.bases, self.keys.folds, self.keys.tail + part]
-        return bool(self.redis.run("fold", keys, read.tail, base, part=part, fold_read=read.fold, fold=new_token()))
+    def advance_offsets(self, spans: Sequence[Span], counters: Mapping[str, int] | None = None) -> None:
+        """With no spans, it still finds out whether Redis has lost any of this writer's writes."""
+        for shard in reversed(self.shards):
+            shard.advance_offsets(spans, counters or {} if shard is self.shards[0] else {})
 
     # Lists
 
-    def marked_users(self, mark: Mark, limit: int) -> list[str]:
-        key = self.keys.marks[mark]
-        if self.redis.call("SCARD", key) <= limit:
-            drawn = self._scan("SSCAN", key)
-        else:
-            # At random, so that workers that drain at once seldom take the same ones.
-            drawn = (self.redis.call("SRANDMEMBER", key, len(some)) for some in _in_calls(range(limit)))
-        return [user.decode() for user in set(chain.from_iterable(drawn))]
-
-    def mark_stale(self, users: Sequence[str]) -> None:
-        for some in _in_calls(users):
-            self.redis.call("SADD", self.keys.marks["stale"], *some)
-
-    def read_sequences(self, users: Sequence[str]) -> list[bytes]:
-        return self._fields(self.keys.sequences, users)
-
-    def write_user_lists(self, lists: Sequence[UserList], basis: Basis) -> bool:
-        keys = self.keys
-        touched = [keys.meta, keys.heads, keys.sequences, keys.marks["dirty"], keys.marks["stale"]]
-        for some in _in_calls(lists, _LISTS_A_SCRIPT):
-            columns = dict(zip(UserList._fields, zip(*some)))
-            public = [keys.user_list + user for user in columns["user"]]
-            if not self.redis.run(
-                "write_user_lists", touched + public, basis=basis, seconds=USER_LIST_SECONDS, **columns
-            ):
-                return False
-        return True
-
     def marked_pages(self, limit: int) -> dict[bytes, bytes]:
-        marks = chain.from_iterable(some.items() for some in self._scan("HSCAN", self.keys.marked_pages))
-        return dict(islice(marks, limit))
+        """The first shard takes over the others' marks, so that one mark stands for a page's one list."""
+        first, *others = self.shards
+        for shard in others:
+            marks = shard.marked_pages(limit)
+            first.mark_pages(list(marks), shard.texts(list(marks)))
+            for some in in_calls([PageList(id_, mark, "", b"") for id_, mark in marks.items()]):
+                shard.write_page_lists(some, None, None)
+        self.deliver_lists(wait=False)
+        return first.marked_pages(limit)
 
     def mark_pages(self, ids: Sequence[bytes]) -> None:
-        mark = secrets.token_bytes(8)
-        for some in _in_calls(ids):
-            self.redis.call("HSET", self.keys.marked_pages, *(value for id_ in some for value in (id_, mark)))
+        self.shards[0].mark_pages(ids, self.texts(ids))
 
     def write_page_lists(self, lists: Sequence[PageList], trending: bytes, basis: Basis) -> bool:
-        keys = self.keys
-        touched = [keys.meta, keys.marked_pages, keys.page_hits, keys.texts, keys.trending]
-        touched += [keys.page_list + each.page for each in lists]
-        return bool(self.redis.run("write_page_lists", touched, lists=lists, trending=trending, basis=basis))
+        return self.shards[0].write_page_lists(lists, trending, basis)
+
+    def deliver_lists(self, wait: bool) -> None:
+        """On a Cluster, deliver what a writer that died has left in the outboxes."""
+        for shard in self.shards if self.redis.is_cluster else ():
+            while not deliver(self.redis.overfilling(), shard.keys) and wait:
+                time.sleep(0.02)
+
+    def scan_lists(self, prefix: str) -> Iterator[list[str]]:
+        """The users or the pages that have a list."""
+        for server in self.redis.primaries():
+            for keys in server.scan("SCAN", "", "MATCH", prefix + "*"):
+                yield [key.decode(errors="replace").removeprefix(prefix) for key in keys]
 
     def read_list(self, user: str | None) -> bytes | None:
         """The user's list, or else the trending one."""
@@ -244,36 +250,43 @@ class RedisStore:
         return body or self.redis.call("GET", self.keys.trending)
 
     def titles(self, pages: Sequence[str]) -> list[str]:
-        return [title.decode(errors="replace") for title in self._fields(self.keys.titles, pages)]
+        return [title.decode(errors="replace") for title in self.redis.fields(self.keys.titles, pages)]
 
     # Leases and the model
 
     def lease(self, name: str, token: str, seconds: float) -> bool:
-        return self._lease(name, token, seconds, take=True)
+        return all(self._lease(key, token, seconds, take=True) for key in self._lease_keys(name))
 
     def renew(self, name: str, token: str, seconds: float) -> bool:
-        return self._lease(name, token, seconds, take=False)
+        renewed = [self._lease(key, token, seconds, take=False) for key in self._lease_keys(name)]
+        return all(renewed)
 
-    def _lease(self, name: str, token: str, seconds: float, take: bool) -> bool:
-        milliseconds = round(seconds * 1000)
-        return bool(
-            self.redis.run("lease", [self.keys.lease + name], token=token, milliseconds=milliseconds, take=take)
-        )
+    def _lease_keys(self, name: str) -> list[str]:
+        return [shard.keys.lease + name for shard in self.shards] if name == HOLD else [self.keys.lease + name]
 
-    def publish_model(self, model: str, blob: bytes, lease_token: str) -> bool:
-        key, pieces = self.keys.model + model, range(0, len(blob), _MODEL_PIECE_BYTES)
-        for first in pieces:
-            self.redis.run("add_model_piece", [key], blob[first : first + _MODEL_PIECE_BYTES])
-        old = self.state().model
-        keys = [self.keys.meta, self.keys.lease + JOB, key, self.keys.model + old]
-        return bool(
-            self.redis.run(
-                "switch_model", keys, model=model, old_model=old, pieces=len(pieces), lease_token=lease_token
-            )
-        )
+    def _lease(self, key: str, token: str, seconds: float, take: bool) -> bool:
+        return bool(self.redis.run("lease", [key], token=token, milliseconds=round(seconds * 1000), take=take))
 
     def is_leased(self, name: str) -> bool:
         return bool(self.redis.call("EXISTS", self.keys.lease + name))
+
+    def publish_model(self, model: str, blob: bytes, *, lease_token: str = "", replacing: str = "") -> bool:
+        key, pieces, outcome = self.keys.model + model, range(0, len(blob), _MODEL_PIECE_BYTES), None
+        terms = {"model": model, "pieces": len(pieces), "lease_token": lease_token}
+        try:
+            for first in pieces:
+                self.redis.run("add_model_piece", [key], blob[first : first + _MODEL_PIECE_BYTES])
+        except Full:
+            self.redis.call("UNLINK", key)
+            raise
+        while outcome is None or (outcome == b"overtaken" and not replacing):
+            old = replacing or self.state().model
+            keys = [self.keys.meta, self.keys.lease + JOB, key, self.keys.model + old]
+            outcome = self.redis.overfilling().run("switch_model", keys, old_model=old, **terms)
+        if outcome != b"done":
+            self.redis.call("UNLINK", key)
+        self._share_basis()
+        return bool(outcome == b"done")
 
     def ask_for_job(self, after: Job) -> None:
         self.redis.call("HSET", self.keys.meta, "job_wanted_after", repr(after.started))
@@ -286,11 +299,15 @@ class RedisStore:
         pieces = [self.redis.call("LINDEX", key, piece) for piece in range(self.redis.call("LLEN", key))]
         return b"" if None in pieces else b"".join(pieces)
 
-    def _scan(self, command: str, key: str) -> Iterator[Any]:
-        cursor = None
-        while cursor != 0:
-            cursor, some = self.redis.call(command, key, cursor or 0, "COUNT", _FIELDS_A_CALL // 2)
-            yield some
+    def add_departed(self, users: Sequence[str]) -> None:
+        token = secrets.token_bytes(8)
+        for some in in_calls(users):
+            self.redis.write("HSET", self.keys.departed, *(word for user in some for word in (user, token)))
 
-    def _fields(self, key: str, fields: Sequence[str] | Sequence[bytes]) -> list[bytes]:
-        return [value or b"" for some in _in_calls(fields) for value in self.redis.call("HMGET", key, *some)]
+    def departed(self) -> dict[str, bytes]:
+        return self.shards[0].read_hash(self.keys.departed)
+
+    def clear_departed(self, departed: Mapping[str, bytes], model: str, lease_token: str) -> None:
+        keys = [self.keys.meta, self.keys.lease + JOB, self.keys.departed]
+        for some in in_calls(list(departed.items())):
+            self.redis.run("clear_departed", keys, departed=some, model=model, lease_token=lease_token)

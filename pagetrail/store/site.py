@@ -1,25 +1,38 @@
 """Agreeing with a store on a site's settings."""
 
+import time
+
 import orjson
 
 from pagetrail.errors import PagetrailError
-from pagetrail.settings import COUNTING, SHOWING, Settings
-from pagetrail.store.base import SiteState, Store
+from pagetrail.settings import COUNTING, KEEPING, SHOWING, Settings
+from pagetrail.store.base import Recorded, SiteState, Store
+
+
+def values_of(recorded: Recorded) -> dict[str, object]:
+    groups = recorded.counting, recorded.showing, recorded.keeping
+    return {name: value for group in groups for name, value in orjson.loads(group or b"{}").items()}
+
+
+def record(store: Store, settings: Settings, changed_ms: int) -> None:
+    counting, showing, keeping = map(settings.to_json, (COUNTING, SHOWING, KEEPING))
+    store.record_settings(Recorded(counting, showing, keeping, changed_ms))
 
 
 def with_recorded(settings: Settings, state: SiteState) -> Settings:
     """The settings, filled in from those that the site recorded."""
-    return settings.over(orjson.loads(state.counting or b"{}") | orjson.loads(state.showing or b"{}"))
+    return settings.over(values_of(state.recorded))
 
 
-def agreed(settings: Settings, state: SiteState) -> Settings:
+def agreed(settings: Settings, state: SiteState, names: frozenset[str] = COUNTING) -> Settings:
     """Like `with_recorded`, but refuses settings that the stored counts were not made with."""
     settings = with_recorded(settings, state)
-    for name, recorded in orjson.loads(state.counting or b"{}").items():
-        if getattr(settings, name) != recorded:
+    for name, recorded in values_of(state.recorded).items():
+        if name in names and getattr(settings, name) != recorded:
+            way = "restore a backup into an empty site" if name == "shards" else "run `pagetrail rebuild`"
             raise PagetrailError(
                 f"{name} is {getattr(settings, name)} here, but the counts in Redis were made with {recorded}. "
-                "Leave the setting out, or run `pagetrail rebuild` with it."
+                f"Leave the setting out, or {way} with it."
             )
     return settings
 
@@ -27,12 +40,18 @@ def agreed(settings: Settings, state: SiteState) -> Settings:
 def open_for_writing(store: Store, settings: Settings) -> Settings:
     """Record the settings for the site's other processes. Returns those to work with, which follow later changes."""
     state = store.state()
-    wanted = agreed(settings, state)
-    if not state.counting or wanted.to_json(SHOWING) != state.showing:
-        store.record_settings(wanted.to_json(COUNTING), wanted.to_json(SHOWING))
-        # Any list may hold a page that is no longer to be shown.
-        store.mark_pages(list(store.page_hits()))
-        for users in store.scan_users():
-            store.mark_stale(users)
+    wanted, unchanged = agreed(settings, state), with_recorded(Settings(), state)
+    # Mere defaults count as older than any choice, so that they do not displace one after Redis has lost it.
+    changed_ms = max(state.recorded.changed_ms, 1)
+    if wanted.to_json(SHOWING | KEEPING) != unchanged.to_json(SHOWING | KEEPING):
+        changed_ms = max(changed_ms + 1, time.time_ns() // 1_000_000)
+    record(store, wanted, changed_ms)
     # Read again, in case another process was first to create the site.
-    return agreed(settings.without(SHOWING), store.state())
+    return agreed(settings.without(SHOWING | KEEPING), store.state())
+
+
+def mark_every_list(store: Store) -> None:
+    for shard in store.shards:
+        store.mark_pages(list(shard.page_hits()))
+        for users in shard.scan_users():
+            shard.mark_users("stale", users)

@@ -27,12 +27,12 @@ def test_a_follower_has_the_stores_counts_through_appends_and_folds(any_store, m
 def test_a_fold_keeps_later_rows_and_fails_if_what_it_summed_is_gone(store, settings):
     pipeline = Pipeline(store, settings)
     pipeline.add(columns(visits("a", "/x")), False)
-    parts = ledger.PARTS["sessions"]
-    [part] = [part for part, (_, tail) in zip(parts, store.part_sizes(parts)) if tail]
-    [read] = store.read_parts([Place(part)])
+    [shard], parts = store.shards, ledger.PARTS["sessions"]
+    [part] = [part for part, (_, tail) in zip(parts, shard.part_sizes(parts)) if tail]
+    [read] = shard.read_parts([Place(part)])
     pipeline.add(columns(visits("b", "/x")), False)
 
-    assert not store.fold(part, read._replace(tail=bytes(len(read.tail))), b"")
-    assert store.fold(part, read, read.tail)
-    assert not store.fold(part, read, read.tail)
+    assert not shard.fold(part, read._replace(tail=bytes(len(read.tail))), b"")
+    assert shard.fold(part, read, read.tail)
+    assert not shard.fold(part, read, read.tail)
     assert ledger.read_table(store, "sessions").n.tolist() == [2]

@@ -6,7 +6,7 @@ from pagetrail import PagetrailError
 from pagetrail.core.hits import page_ids
 from pagetrail.settings import Settings
 from pagetrail.store.records import unpack
-from streamer import commits
+from streamer import additions
 from streamer.pipeline import Pipeline
 from tests.sites import START_MS, assert_exact, columns, visits
 from tests.slow import Hit
@@ -22,7 +22,7 @@ def test_format_1_byte_for_byte(store, settings):
     assert head[:2] + head[10:] == b"\x01\x00" + bytes(6) + stamps[0] + a + stamps[1] + b
     assert store.redis.call("HGETALL", shard + "texts") == {a: b"/a", b: b"/b"}
     assert store.redis.call("GET", f"{shard}tail:views:{a[6] % 8}") == a + struct.pack("<ii", START_MS // 600_000, 1)
-    assert store.redis.call("ZRANGE", shard + "days", 0, -1) == [b"20089"]
+    assert store.redis.call("HGETALL", shard + "days") == {b"20089": b"2"}
     assert store.redis.call("HMGET", shard + "meta", "format", "shards") == [b"1", b"1"]
     assert page_ids(["/a"]).tobytes() == a
 
@@ -43,7 +43,8 @@ def test_one_more_hit_writes_little_however_long_the_timeline(store, settings, m
         [],
     )
     pipeline.add(columns(hits[:length]), False)
-    monkeypatch.setattr(store, "commit", lambda commit, real=store.commit: sent.append(commit) or real(commit))
+    [shard] = store.shards
+    monkeypatch.setattr(shard, "commit", lambda commit, real=shard.commit: sent.append(commit) or real(commit))
     for hit in hits[length:]:
         pipeline.add(columns([hit]), False)
     assert max(len(each.heads["bot"]) + sum(len(chunk) for _, chunk in each.chunks) for each in sent) < 2000
@@ -51,7 +52,7 @@ def test_one_more_hit_writes_little_however_long_the_timeline(store, settings, m
 
 
 def test_positions_wrap_around(any_store, monkeypatch):
-    monkeypatch.setattr(commits, "MAX_USER_HITS", 150)
+    monkeypatch.setattr(additions, "MAX_USER_HITS", 150)
     monkeypatch.setattr("pagetrail.store.records._NEW_USER", struct.pack("<BB8sIH", 1, 0, b"", 2**32 - 100, 0))
     hits = visits("bot", *(f"/{step % 9}" for step in range(400)))
     for first in range(0, 400, 40):

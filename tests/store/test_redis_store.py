@@ -1,5 +1,7 @@
 """The guards that keep state exact when Redis loses writes, or another process was quicker."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from pagetrail import PagetrailError, Unavailable
@@ -7,7 +9,8 @@ from pagetrail.settings import Settings
 from pagetrail.store.base import Basis, UserList
 from pagetrail.store.layout import VERSION
 from pagetrail.store.leases import HOLD, JOB, leased
-from pagetrail.store.redis_store import RedisStore, Span
+from pagetrail.store.redis_shard import Span
+from pagetrail.store.redis_store import RedisStore
 from streamer.pipeline import Pipeline
 from streamer.private_redis import private_redis
 from tests.sites import assert_exact, columns, visits
@@ -42,31 +45,35 @@ def test_a_list_from_an_old_record_or_model_is_not_written(store, settings):
     pipeline.add(columns(visits("a", "/x")), False)
     old = store.read_records(["a"])[0][VERSION]
     pipeline.add(columns(visits("a", "/x", "/y")), False)
-    new, basis = store.read_records(["a"])[0][VERSION], Basis("", store.state().showing)
+    new, basis = store.read_records(["a"])[0][VERSION], Basis("", store.state().recorded.showing)
 
-    assert store.write_user_lists([UserList("a", old, b"old", b"", False)], basis=basis)
+    assert store.shards[0].write_user_lists([UserList("a", old, b"old", b"", False)], basis=basis)
     for outdated in basis._replace(model="another"), basis._replace(showing=b"{}"):
-        assert not store.write_user_lists([UserList("a", new, b"old", b"", False)], outdated)
-    assert (store.read_list("a"), store.marked_users("dirty", 9)) == (None, ["a"])
-    assert store.write_user_lists([UserList("a", new, b"new", b"", False)], basis=basis)
-    assert (store.read_list("a"), store.marked_users("dirty", 9)) == (b"new", [])
+        assert not store.shards[0].write_user_lists([UserList("a", new, b"old", b"", False)], outdated)
+    assert (store.read_list("a"), store.shards[0].marked_users("dirty", 9)) == (None, ["a"])
+    assert store.shards[0].write_user_lists([UserList("a", new, b"new", b"", False)], basis=basis)
+    assert (store.read_list("a"), store.shards[0].marked_users("dirty", 9)) == (b"new", [])
 
 
 def test_a_job_that_lost_its_lease_cannot_switch_the_model(any_store):
     assert any_store.lease(JOB, "first", 60)
     assert not any_store.lease(JOB, "second", 60)
-    assert not any_store.publish_model("aa", b"model", "second")
+    assert not any_store.publish_model("aa", b"model", lease_token="second")
     assert any_store.state().model == ""
     blob = bytes(range(256)) * 10_000
-    assert any_store.publish_model("bb", blob, "first")
+    assert any_store.publish_model("bb", blob, lease_token="first")
     assert any_store.read_model(any_store.state().model) == blob
 
 
 def test_a_hold_stops_commits_until_it_ends(store, settings):
-    pipeline, hits = Pipeline(store, settings), visits("a", "/x")
-    with leased(store, HOLD), pytest.raises(Unavailable, match="held off"):
-        pipeline.add(columns(hits), False)
-    pipeline.add(columns(hits), False)
+    hits = visits("a", "/x")
+    with ThreadPoolExecutor() as threads:
+        with leased(store, HOLD):
+            patient = threads.submit(Pipeline(store, settings).add, columns(hits), False)
+            with pytest.raises(Unavailable, match="held off"):
+                Pipeline(RedisStore(settings, waits=False), settings).add(columns(hits), False)
+            assert not patient.done() and store.state().hits == 0
+        patient.result()
     assert_exact(store, hits)
 
 

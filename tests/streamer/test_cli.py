@@ -92,4 +92,4 @@ def test_a_file_without_hits_is_an_error_and_records_nothing(pagetrail, store):
     Path("hits").write_text("user,page,time\nu,/a,01/02/2026\n")
     assert "On line 2, time '01/02/2026'" in pagetrail("import", "hits", status=1).stderr
     assert "no such file" in pagetrail("import", "missing", status=1).stderr
-    assert not store.state().counting
+    assert not store.state().recorded.counting

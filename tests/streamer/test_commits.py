@@ -8,7 +8,7 @@ import pytest
 from pagetrail.settings import Settings
 from pagetrail.store import ledger
 from pagetrail.store.redis_store import RedisStore
-from streamer import cache, commits
+from streamer import additions, cache, commits
 from streamer.pipeline import Pipeline
 from tests.sites import START_MS, assert_exact, awkward_hits, columns, disordered, exported, site_hits, visits
 from tests.slow import Hit
@@ -24,19 +24,20 @@ def add_in_batches(pipelines, hits, random):
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_any_order_repeats_and_batch_sizes_give_the_same_state(any_store, monkeypatch, seed):
+def test_any_order_repeats_and_batch_sizes_give_the_same_state(store_for, monkeypatch, seed):
     random = Random(seed)
     most = random.choice([20, 130, 10_000])
-    monkeypatch.setattr(commits, "MAX_USER_HITS", most)
-    monkeypatch.setattr(commits, "USERS_A_COMMIT", random.choice([2, 1000]))
-    monkeypatch.setattr(commits, "HITS_A_COMMIT", random.choice([30, 10_000]))
+    monkeypatch.setattr(additions, "MAX_USER_HITS", most)
+    monkeypatch.setattr(additions, "USERS_A_COMMIT", random.choice([2, 1000]))
+    monkeypatch.setattr(additions, "HITS_A_COMMIT", random.choice([30, 10_000]))
     monkeypatch.setattr(commits, "LEDGER_BYTES_A_COMMIT", random.choice([2000, 2**21]))
-    monkeypatch.setattr(commits, "RECORD_BYTES_A_COMMIT", random.choice([500, 2**21]))
+    monkeypatch.setattr(additions, "RECORD_BYTES_A_COMMIT", random.choice([500, 2**21]))
     monkeypatch.setattr(cache, "CACHE_BYTES", random.choice([0, 2**26]))
     monkeypatch.setattr(cache, "SHORTEST_CACHED_BYTES", random.choice([0, 900]))
     monkeypatch.setattr(ledger, "_SMALLEST_TAIL_TO_FOLD", 1)
     settings = Settings(debounce_seconds=random.choice([0, 3, 3]), gap_minutes=random.choice([0.04, 30, 30]))
     hits = awkward_hits(random, users=random.choice([1, 3, 9]), count=500)
+    any_store = store_for(settings)
     # Each has a cache of its own, which the other makes out of date.
     pipelines = [Pipeline(any_store, settings), Pipeline(any_store, settings)]
     add_in_batches(pipelines, disordered(hits, random) if seed % 4 else hits, random)
@@ -66,7 +67,7 @@ def test_known_hits_change_nothing(any_store):
     before = any_store.state(), any_store.read_records(hits.users)
     pipeline.add(hits, False)
     assert (any_store.state(), any_store.read_records(hits.users)) == before
-    assert any_store.marked_users("dirty", 9) == []
+    assert any_store.shards[0].marked_users("dirty", 9) == []
 
 
 def test_writers_that_race_for_the_same_users_lose_nothing(store, settings):

@@ -7,7 +7,7 @@ from pagetrail.core.hits import page_ids
 from pagetrail.settings import Settings
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import page_texts
-from streamer import commits
+from streamer import additions
 from streamer.loading import load
 from streamer.pipeline import Pipeline
 from tests.sites import START_MS, columns, exported, site_hits, visits
@@ -55,10 +55,10 @@ def test_a_grown_sequence_gets_its_neighbours_off_the_hot_path(store, settings):
     pipeline = Pipeline(store, settings)
     pipeline.add(columns(twin), write_lists=True)
     assert store.backlog()[:2] == (0, 1)
-    hurried = store.read_sequences(["twin"])
+    hurried = store.shards[0].read_sequences(["twin"])
     pipeline.tend()
     assert store.backlog()[:2] == (0, 0)
-    assert len(store.read_sequences(["twin"])[0]) > len(hurried[0]) > 0
+    assert len(store.shards[0].read_sequences(["twin"])[0]) > len(hurried[0]) > 0
 
     pipeline.add(columns([twin[-1]._replace(ms=twin[-1].ms + 60_000)]), write_lists=True)
     assert store.backlog()[:2] == (0, 0)
@@ -81,7 +81,7 @@ def test_a_new_model_reaches_lists_without_extending_their_life(store, settings)
 
 
 def test_a_pages_text_and_list_go_with_its_last_hit(store, settings, monkeypatch):
-    monkeypatch.setattr(commits, "MAX_USER_HITS", 2)
+    monkeypatch.setattr(additions, "MAX_USER_HITS", 2)
     pipeline = Pipeline(store, Settings(min_visitors=1))
     for pages in ["/old", "/a"], ["/old", "/a", "/b"]:
         pipeline.add(columns(visits("u", *pages)), write_lists=True)
@@ -101,7 +101,7 @@ def test_a_page_made_private_leaves_every_list_whatever_a_running_writer_was_giv
     Pipeline(store, settings.model_copy(update={"private_pages": ("/team",), "min_visitors": 4}))
     running.add(columns(visits("f", "/a")), write_lists=True)
     assert stored(store, store.keys.user_list + "f")["pages"] == []
-    running.successor().finish()
+    running.finish()
     lists = store.redis.call("KEYS", f"{settings.site}:[upt]*")
     assert len(lists) == 8 and not any("/team" in stored(store, key)["pages"] for key in lists)
 
@@ -111,5 +111,5 @@ def test_a_running_writer_gives_a_wiped_store_its_settings_back(store, settings)
     running, before = Pipeline(store, settings), store.state()
     store.redis.call("FLUSHALL")
     running.tend()
-    running.successor()
+    running.restore_settings()
     assert store.state() == before

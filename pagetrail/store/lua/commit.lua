@@ -1,11 +1,13 @@
 -- Changes some timelines and all that follows from them, provided that each record is still the one that was read.
-local meta, chain, hold, heads, chunks, dirty, page_hits, texts, marked_pages, days = unpack(KEYS, 1, 10)
+local chain, meta, counters, hold, heads, chunks, notes, unannounced = unpack(KEYS, 1, 8)
+local marks, page_hits, texts, marked_pages, days = unpack(KEYS, 9, 13)
 
 if not chain_holds(chain) then return {'lost'} end
-if redis.call('EXISTS', hold) == 1 then return {'held'} end
-local counting, rebuilding, newest = unpack(redis.call('HMGET', meta, 'counting', 'rebuilding', 'newest_ms'))
-if rebuilding then return {'rebuilding'} end
+if (redis.call('GET', hold) or '') ~= args.hold then return {args.hold == '' and 'held' or 'unheld'} end
+local counting, rebuilding, floor = unpack(redis.call('HMGET', meta, 'counting', 'rebuilding', 'floor_ms'))
+if rebuilding and args.hold == '' then return {'rebuilding'} end
 if counting ~= args.counting then return {'resettled'} end
+if args.oldest_ms < tonumber(floor or 0) then return {'expired', floor} end
 
 local losers = {'conflict'}
 for i, head in ipairs(redis.call('HMGET', heads, unpack(args.users))) do
@@ -13,15 +15,19 @@ for i, head in ipairs(redis.call('HMGET', heads, unpack(args.users))) do
 end
 if #losers > 1 then return losers end
 
-local changed = {}
-for i = 1, #args.heads / 2 do changed[i] = args.heads[2 * i - 1] end
-call_all('HSET', heads, args.heads)
-call_all('SADD', dirty, changed)
-for _, chunk in ipairs(args.chunks) do
-  if chunk[2] == '' then redis.call('HDEL', chunks, chunk[1]) else redis.call('HSET', chunks, chunk[1], chunk[2]) end
+local function fields_of(values)
+  local fields = {}
+  for i = 1, #values / 2 do fields[i] = values[2 * i - 1] end
+  return fields
 end
 
-for i = 2, #ARGV do redis.call('APPEND', KEYS[9 + i], ARGV[i]) end
+set_fields(heads, args.heads)
+set_fields(chunks, args.chunks)
+set_fields(notes, args.notes)
+call_all('SADD', marks, fields_of(args.heads))
+if args.unannounced then call_all('SADD', unannounced, fields_of(args.notes)) end
+
+for i = 2, #ARGV do redis.call('APPEND', KEYS[12 + i], ARGV[i]) end
 
 -- The text of a page that lost its last hit goes when its list does, since the text names that list.
 for i, page in ipairs(args.pages) do
@@ -32,13 +38,13 @@ for i, page in ipairs(args.pages) do
     redis.call('HSET', texts, page, args.page_texts[i])
   end
 end
-local marks = {}
-for i, id in ipairs(args.marked_pages) do marks[2 * i - 1], marks[2 * i] = id, args.version end
-call_all('HSET', marked_pages, marks)
+local page_marks = {}
+for i, id in ipairs(args.marked_pages) do page_marks[2 * i - 1], page_marks[2 * i] = id, args.version end
+call_all('HSET', marked_pages, page_marks)
 
-for _, day in ipairs(args.days) do redis.call('ZADD', days, day, day) end
-if args.newest_ms > tonumber(newest or 0) then redis.call('HSET', meta, 'newest_ms', args.newest_ms) end
-redis.call('HINCRBY', meta, 'hits', args.hits)
-redis.call('HINCRBY', meta, 'hits_added', args.hits_added)
+add_to_fields(days, args.days)
+add_to_fields(meta, args.totals)
+add_to_fields(counters, args.counters)
+raise_field(meta, 'newest_ms', args.newest_ms)
 extend_chain(chain)
 return {'done'}

@@ -13,6 +13,36 @@ local function call_all(command, key, values)
   end
 end
 
+-- Sets fields of a hash, given as field, value, field, value. An empty value deletes its field.
+local function set_fields(key, values)
+  local kept, deleted = {}, {}
+  for i = 1, #values, 2 do
+    if values[i + 1] == '' then
+      deleted[#deleted + 1] = values[i]
+    else
+      kept[#kept + 1] = values[i]
+      kept[#kept + 1] = values[i + 1]
+    end
+  end
+  call_all('HSET', key, kept)
+  call_all('HDEL', key, deleted)
+end
+
+local function add_to_fields(key, amounts)
+  for field, amount in pairs(amounts) do redis.call('HINCRBY', key, field, amount) end
+end
+
+local function raise_field(key, field, number)
+  if number > tonumber(redis.call('HGET', key, field) or 0) then redis.call('HSET', key, field, number) end
+end
+
+-- layout.py describes the bytes of a record.
+local HEADER_BYTES, CHUNK_HITS = 16, 64
+
+local function chunk_field(user, position)
+  return struct.pack('<I4', (position - position % CHUNK_HITS) % 2 ^ 32) .. user
+end
+
 local function version_of(head)
   return head and string.sub(head, 3, 10) or ''
 end
@@ -29,4 +59,28 @@ end
 local function basis_holds(meta)
   local model, showing = unpack(redis.call('HMGET', meta, 'model', 'showing'))
   return (model or '') == args.basis[1] and (showing or '') == args.basis[2]
+end
+
+-- A life is seconds, 'forever', or 'kept' to replace only a list that is there. An empty body deletes the list.
+local function put_list(call, key, body, life)
+  if body == '' then return call('DEL', key) end
+  if life == 'kept' then return call('SET', key, body, 'XX', 'KEEPTTL') end
+  if life == 'forever' then return call('SET', key, body) end
+  return call('SET', key, body, 'EX', life)
+end
+
+-- Lists are named by the last of KEYS. On a Cluster they are in other slots, so they are named by args.far_keys,
+-- and wait in the shard's outbox.
+local waiting_lists = {}
+
+local function write_list(own_keys, number, body, life)
+  if args.far_keys then
+    waiting_lists[#waiting_lists + 1] = {args.far_keys[number], body, life}
+  else
+    put_list(redis.call, KEYS[own_keys + number], body, life)
+  end
+end
+
+local function send_lists(outbox)
+  if #waiting_lists > 0 then redis.call('RPUSH', outbox, cmsgpack.pack(waiting_lists)) end
 end

@@ -3,9 +3,9 @@ local bases, folds = KEYS[1], KEYS[2]
 
 local reads, size = {}, 0
 for i, place in ipairs(args.places) do
-  local part, tail, from = place[1], KEYS[2 + i], place[3]
+  local part, tail, from, seen = place[1], KEYS[2 + i], place[3], place[4]
   local fold, base = redis.call('HGET', folds, part) or '', false
-  if fold ~= place[2] or redis.call('STRLEN', tail) < from then
+  if fold ~= place[2] or (from > 0 and redis.call('GETRANGE', tail, from - #seen, from - 1) ~= seen) then
     base, from = redis.call('HGET', bases, part) or '', 0
   end
   reads[i] = {fold, base, redis.call('GETRANGE', tail, from, -1)}

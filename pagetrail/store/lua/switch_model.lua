@@ -1,10 +1,10 @@
--- Points the site at a stored model, provided that it is whole and that its job still has the lease.
+-- Points the site at a stored model, provided that it is whole and that its job, if it has one, still has the lease.
 local meta, lease, model, old_model = unpack(KEYS)
 
-if redis.call('GET', lease) ~= args.lease_token or redis.call('LLEN', model) ~= args.pieces then return 0 end
-if (redis.call('HGET', meta, 'model') or '') ~= args.old_model then return 0 end
+if redis.call('LLEN', model) ~= args.pieces then return 'refused' end
+if args.lease_token ~= '' and redis.call('GET', lease) ~= args.lease_token then return 'refused' end
+if (redis.call('HGET', meta, 'model') or '') ~= args.old_model then return 'overtaken' end
 redis.call('PERSIST', model)
 redis.call('HSET', meta, 'model', args.model)
--- Whoever is in the middle of reading the old one can finish.
-redis.call('EXPIRE', old_model, 60)
-return 1
+redis.call('UNLINK', old_model)
+return 'done'

@@ -1,18 +1,17 @@
 -- Writes the trending list and pages' lists. A page stays marked if it was marked again in the meantime.
-local meta, marked_pages, page_hits, texts, trending = unpack(KEYS, 1, 5)
+local meta, marked_pages, page_hits, texts, outbox = unpack(KEYS, 1, 5)
 
-if not basis_holds(meta) then return 0 end
-redis.call('SET', trending, args.trending)
+if args.basis and not basis_holds(meta) then return 0 end
+if args.trending then write_list(5, 1, args.trending, 'forever') end
 for i, list in ipairs(args.lists) do
   local id, mark, body = list[1], list[2], list[4]
-  local latest_mark, gone = redis.call('HGET', marked_pages, id), redis.call('HEXISTS', page_hits, id) == 0
-  -- Without a mark, another worker has been quicker.
-  if latest_mark then
-    if body == '' or gone then redis.call('DEL', KEYS[5 + i]) else redis.call('SET', KEYS[5 + i], body) end
-  end
+  local latest_mark = redis.call('HGET', marked_pages, id)
+  -- Without a mark, another worker has been quicker. Without a trending list, the marks have only been handed on.
+  if latest_mark and args.trending then write_list(5, 1 + i, body, 'forever') end
   if latest_mark == mark then
     redis.call('HDEL', marked_pages, id)
-    if gone then redis.call('HDEL', texts, id) end
+    if redis.call('HEXISTS', page_hits, id) == 0 then redis.call('HDEL', texts, id) end
   end
 end
+send_lists(outbox)
 return 1

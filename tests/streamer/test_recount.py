@@ -2,11 +2,11 @@ from random import Random
 
 import pytest
 
-from batch.recount import rebuild, verify
 from pagetrail import PagetrailError, Unavailable
 from pagetrail.core.hits import page_ids
 from pagetrail.store.ledger import TABLES
 from streamer.pipeline import Pipeline
+from streamer.recount import rebuild, verify
 from tests.sites import assert_exact, awkward_hits, columns, visits
 
 
@@ -54,7 +54,7 @@ def test_other_counting_settings_need_a_rebuild(store, settings, hits):
 
 
 def test_nothing_is_committed_after_a_rebuild_that_died(store, settings, hits):
-    store.begin_rebuild()
+    store.shards[0].begin_rebuild(b"{}")
     with pytest.raises(Unavailable, match="did not finish"):
         Pipeline(store, settings).add(columns(visits("late", "/a")), False)
     assert verify(store, settings).problems == ["A rebuild did not finish."]

@@ -1,0 +1,140 @@
+"""Adding hits to users' timelines, as many to a commit as fit and win. Any split of them gives the same state."""
+
+from collections.abc import Callable
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from pagetrail.core.arrays import Ints, grouped
+from pagetrail.core.fields import FINE
+from pagetrail.core.hits import Hits, page_ids
+from pagetrail.core.timelines import DAY_MS, MAX_USER_HITS, Timelines, merged
+from pagetrail.store.base import Mark, Refusal, Shard, Store, shard_number
+from pagetrail.store.layout import DIVERTED, FLAGS
+from pagetrail.store.notes import unpack_note
+from pagetrail.store.records import page_texts, unpack
+from streamer.cache import RecordCache
+from streamer.commits import USERS_A_COMMIT, Change, Committer
+from streamer.overlap import overlapped
+
+HITS_A_COMMIT = 10_000
+RECORD_BYTES_A_COMMIT = 2 * 2**20
+
+Changed = Callable[[Shard, list[str], list[bytes]], None]
+"""Takes the users whom a commit changed, and their new records."""
+
+
+class Terms(NamedTuple):
+    texts: dict[int, str]
+    mark: Mark
+    then: Changed | None
+    forwarded: bool
+
+
+class Sorted(NamedTuple):
+    """Hits that have arrived, by what becomes of them."""
+
+    kept: Timelines
+    forwarded: Hits | None
+    counters: dict[str, int]
+
+
+class Adder:
+    def __init__(self, store: Store, committer: Committer) -> None:
+        self._store, self._committer, self._cache = store, committer, RecordCache()
+        self._floor_ms = 0
+        """As of the last commit that was refused for it."""
+
+    def add(self, hits: Hits, mark: Mark = "dirty", then: Changed | None = None, forwarded: bool = False) -> None:
+        shards, users, user = self._store.shards, hits.users, hits.user
+        starts = [0, len(users)]
+        if len(shards) > 1:
+            by_shard = grouped(np.fromiter(map(shard_number, users, repeat(len(shards))), np.int64), len(shards))
+            users, user = [users[row] for row in by_shard.values.tolist()], np.argsort(by_shard.values)[user]
+            starts = by_shard.starts.tolist()
+        by_time = np.argsort(hits.time, kind="stable")
+        by_user, ids = grouped(user[by_time], len(users)).through(by_time), page_ids(hits.pages)
+        new = Timelines(by_user.starts, hits.time, ids[hits.page], hits.status).pick(by_user)
+        terms = Terms(dict(zip(ids.tolist(), hits.pages)), mark, then, forwarded)
+
+        def add_group(group: tuple[Shard, int, int]) -> None:
+            shard, first, end = group
+            self._add_group(shard, users[first:end], new.between(new.starts[first], new.starts[end]), terms)
+
+        overlapped(
+            add_group,
+            [
+                (shard, first, min(first + USERS_A_COMMIT, end))
+                for shard, begin, end in zip(shards, starts, starts[1:])
+                for first in range(begin, end, USERS_A_COMMIT)
+            ],
+        )
+
+    def _add_group(self, shard: Shard, users: list[str], new: Timelines, terms: Terms) -> None:
+        size = HITS_A_COMMIT
+        while users:
+            records = self._cache.leading(shard, users[: np.searchsorted(new.starts, size)], RECORD_BYTES_A_COMMIT)
+            some = new.between(0, min(new.starts[len(records)], size))
+            if not self._commit(shard, users[: len(records)], records, some, terms):
+                size = max(len(some.time) // 2, 1)
+                continue
+            new, size = new.between(len(some.time), len(new.time)), min(2 * size, HITS_A_COMMIT)
+            users = users[len(users) - len(new.starts) + 1 :]
+
+    def _commit(self, shard: Shard, users: list[str], records: list[bytes], arrived: Timelines, terms: Terms) -> bool:
+        def texts_of(ids: Ints) -> list[str]:
+            stored = iter(page_texts(self._store, ids[[id_ not in terms.texts for id_ in ids.tolist()]]))
+            return [terms.texts.get(id_) or next(stored) for id_ in ids.tolist()]
+
+        before, (new, forwarded, counters) = unpack(records), self._sorted(shard, users, records, arrived, terms)
+        after = merged(before, new, texts_of).newest(MAX_USER_HITS)
+        expired = _expired(before, after)
+        change = Change(
+            users,
+            records,
+            before,
+            after,
+            expired,
+            terms.mark,
+            terms.texts,
+            oldest_ms=int(new.time.min(initial=2**46)),
+            newest_ms=int(arrived.time[arrived.status == FINE].max(initial=0)),
+            days=np.flatnonzero(np.bincount(arrived.time[arrived.time >= self._floor_ms] // DAY_MS)),
+            counters=counters | {"hits_past_user_limit": int(expired.sum())},
+        )
+        outcome = self._committer.commit(shard, change, can_be_split=len(arrived.time) > 1)
+        if isinstance(outcome, Refusal):
+            self._cache.drop(outcome.losers)
+            self._floor_ms = max(self._floor_ms, outcome.floor_ms)
+            return False
+        self._cache.keep(outcome.users, outcome.records)
+        if terms.then and outcome.users:
+            terms.then(shard, outcome.users, outcome.records)
+        if forwarded:
+            self.add(forwarded, terms.mark, terms.then, forwarded=True)
+        return True
+
+    def _sorted(self, shard: Shard, users: list[str], records: list[bytes], new: Timelines, terms: Terms) -> Sorted:
+        current = new.time >= self._floor_ms
+        rows = [row for row, record in enumerate(records) if record and record[FLAGS] & DIVERTED]
+        if not rows and current.all():
+            return Sorted(new, None, {})
+        # A note that changes after this gives its record a new version, and the commit then loses.
+        notes = dict(zip(rows, map(unpack_note, shard.read_notes([users[row] for row in rows]))))
+        owners = {users[row]: note.link.user for row, note in notes.items() if note.link and not terms.forwarded}
+        forgotten_ms = np.zeros(len(users), np.int64)
+        forgotten_ms[rows] = [note.forgotten_ms for note in notes.values()]
+        taken, linked = current & new.is_after(forgotten_ms), np.repeat([user in owners for user in users], new.lengths)
+        forwarded = Hits.of(users, new.only(taken & linked), lambda ids: [terms.texts[id_] for id_ in ids])
+        counters = {"hits_expired": int((~current).sum()), "hits_forgotten": int((current & ~taken).sum())}
+        return Sorted(new.only(taken & ~linked), forwarded.renamed(owners), counters)
+
+
+def _expired(before: Timelines, after: Timelines) -> Ints:
+    """How many hits each user lost to the limit on a timeline's length."""
+    expired = np.zeros(len(before.starts) - 1, np.int64)
+    for user in np.flatnonzero(after.lengths == MAX_USER_HITS):
+        had = before.time[before.starts[user] : before.starts[user + 1]]
+        expired[user] = np.searchsorted(had, after.time[after.starts[user]])
+    return expired

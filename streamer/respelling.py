@@ -1,0 +1,49 @@
+"""Cleaning stored pages again, after the rules for spelling them have changed."""
+
+import numpy as np
+
+from pagetrail.core.arrays import IdIndex, Ints
+from pagetrail.core.hits import page_ids
+from pagetrail.core.timelines import merged
+from pagetrail.core.urls import with_scheme, without_origin, without_secrets
+from pagetrail.settings import Settings
+from pagetrail.store.base import Refusal, Store
+from pagetrail.store.records import field_ids, page_texts, scan_timelines, unpack
+from pagetrail.store.redis_shard import RedisShard
+from streamer.commits import Change, Committer
+from streamer.removals import HITS_A_REMOVAL
+
+
+def new_spellings(shard: RedisShard, old: Settings, new: Settings) -> dict[int, str]:
+    """By page id, for the pages whose spelling changes. A host that was dropped cannot be brought back."""
+    fields = list(shard.page_hits())
+    spellings = {}
+    for id_, page in zip(field_ids(fields).tolist(), shard.texts(fields)):
+        spelling = without_origin(without_secrets(with_scheme(page) if old.keep_host else page), new.keep_host)
+        if spelling and spelling != page:
+            spellings[id_] = spelling
+    return spellings
+
+
+def respell(store: Store, shard: RedisShard, committer: Committer, spellings: dict[int, str]) -> None:
+    """Hits that differed only in their spelling become one."""
+    old_ids, new_ids = IdIndex(np.array(list(spellings))), page_ids(list(spellings.values()))
+    texts = dict(zip(new_ids.tolist(), spellings.values()))
+
+    def texts_of(ids: Ints) -> list[str]:
+        return [texts.get(id_, stored) for id_, stored in zip(ids.tolist(), page_texts(store, ids))]
+
+    for users, before in scan_timelines(store, shard):
+        size = HITS_A_REMOVAL
+        while (old_ids.find(before.page) >= 0).any():
+            records = shard.read_records(users)
+            before = unpack(records)
+            spelling = old_ids.find(before.page)
+            chosen = (spelling >= 0) & (np.cumsum(spelling >= 0) <= size)
+            respelt = before.only(chosen)._replace(page=new_ids[spelling[chosen]])
+            after = merged(before.only(~chosen), respelt, texts_of)
+            change = Change(users, records, before, after, np.zeros(len(users), np.int64), texts=texts)
+            if isinstance(committer.commit(shard, change, can_be_split=size > 1), Refusal):
+                size = max(size // 2, 1)
+            else:
+                before = after

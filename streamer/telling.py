@@ -1,0 +1,101 @@
+"""Telling a site of forgets and merges from a command: through the control topic, or straight where there is none."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from math import ceil
+
+from pagetrail.client.control import control_topic
+from pagetrail.core.events import Event, Forget, Merge
+from pagetrail.core.fields import clean_user
+from pagetrail.core.notes import objection
+from pagetrail.errors import Full, PagetrailError
+from pagetrail.settings import Settings
+from pagetrail.store.connection import in_calls
+from pagetrail.store.departures import drop_departed
+from pagetrail.store.leases import TELLING, leased
+from pagetrail.store.notes import read_notes
+from pagetrail.store.records import read_in_groups, unpack
+from pagetrail.store.redis_store import RedisStore
+from streamer.control import EVENTS_AT_ONCE, ControlTopic
+from streamer.identities import apply_events
+from streamer.output import say
+from streamer.partitions import partitions_of
+from streamer.pipeline import Pipeline
+
+
+def forget(store: RedisStore, settings: Settings, users: Sequence[str]) -> int:
+    """Returns how many hits they had."""
+    notes = read_notes(store, map(clean_user, users))
+    owners = {user: note.link.user if note.link else user for user, note in notes.items()}
+    hits, last_ms = 0, dict[str, int]()
+    for some, records in read_in_groups(store, list({*owners, *owners.values()})):
+        timelines = unpack(records)
+        hits += len(timelines.time)
+        last_ms |= zip(some, timelines.last_time.tolist())
+    # A producer's clock may be ahead of this one.
+    now_ms = ceil(time.time() * 1000)
+    events = [Forget(user, max(now_ms, last_ms[user], last_ms[owner])) for user, owner in owners.items()]
+    trouble = asyncio.run(_through_kafka(store, settings, events))
+    if trouble:
+        apply_directly(store, events)
+    _settle(store, settings)
+    if trouble and store.positions():
+        raise PagetrailError(
+            f"Forgotten in Redis, but not yet on Kafka, so a loss of Redis could undo it. {trouble} "
+            "A worker will publish it when it can."
+        )
+    return hits
+
+
+def merge(store: RedisStore, settings: Settings, visitor: str, user: str) -> None:
+    event = Merge(clean_user(visitor), clean_user(user), round(time.time() * 1000))
+
+    def check() -> None:
+        if why := objection(event, read_notes(store, [visitor, user])):
+            raise PagetrailError(f"Cannot merge {visitor} into {user}: {why}.")
+
+    check()
+    if asyncio.run(_through_kafka(store, settings, [event])):
+        apply_directly(store, [event])
+    check()  # Another link may have been ahead of it on the topic.
+    _settle(store, settings)
+
+
+async def _through_kafka(store: RedisStore, settings: Settings, events: Sequence[Event]) -> str | None:
+    """Publish the events and catch up with the topic. Otherwise returns what was in the way."""
+    has_site = bool(store.state().recorded.counting)
+    async with AsyncExitStack() as stack:
+        try:
+            if not await partitions_of(settings, [settings.topic, control_topic(settings.site)]):
+                raise PagetrailError(f"Kafka at {settings.kafka_brokers} has no topic {settings.topic}.")
+            topic = await stack.enter_async_context(ControlTopic.opened(settings))
+            await topic.send(events)
+        except PagetrailError as error:
+            if not has_site:
+                raise PagetrailError(f"Redis at {store.redis.address} has no site named {settings.site}.") from None
+            return str(error)
+        if has_site:
+            await topic.catch_up(store.overfilling())
+        else:
+            say(f"Redis has no site named {settings.site} now. This is on Kafka, and applies once a worker runs.")
+    return None
+
+
+def apply_directly(store: RedisStore, events: Sequence[Event]) -> None:
+    """What this changes is published by the next worker or command that reaches the control topic."""
+    writer = store.overfilling()
+    # Without the topic's order, two merges at once could each take the other's user for a visitor.
+    with leased(store, TELLING):
+        for some in in_calls(events, EVENTS_AT_ONCE):
+            apply_events(writer, some, unannounced=True, check=partial(writer.advance_offsets, []))
+
+
+def _settle(store: RedisStore, settings: Settings) -> None:
+    if store.state().recorded.counting:
+        drop_departed(store.overfilling())
+        with suppress(Full):
+            Pipeline(store, Settings(site=settings.site)).tend()
+        store.deliver_lists(wait=True)

@@ -1,0 +1,85 @@
+"""A worker's chores that make room, and so go on while Redis is full: forgets and merges, and retention."""
+
+import asyncio
+import logging
+import threading
+import time
+from contextlib import AsyncExitStack, suppress
+
+from pagetrail.client.control import control_topic
+from pagetrail.errors import PagetrailError, Unavailable
+from pagetrail.settings import Settings
+from pagetrail.store.departures import drop_departed
+from pagetrail.store.leases import JOB, UPKEEP, new_token
+from pagetrail.store.redis_store import RedisStore
+from streamer.control import ControlTopic
+from streamer.relisting import follow_servers
+from streamer.retention import sweep
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_TRIES = 30
+_LEASE_SECONDS = 5
+
+
+class Events:
+    """The control topic, as far as a worker can have it. Hits go on without it."""
+
+    def __init__(self, store: RedisStore, settings: Settings) -> None:
+        self._store, self._settings = store.overfilling(), settings
+        self._topic: ControlTopic | None = None
+        self._stack, self._lock = AsyncExitStack(), asyncio.Lock()
+        self._refused_until = 0.0
+
+    async def catch_up(self) -> None:
+        async with self._lock:
+            if time.monotonic() < self._refused_until:
+                return
+            try:
+                self._topic = self._topic or await self._stack.enter_async_context(ControlTopic.opened(self._settings))
+                await self._topic.catch_up(self._store)
+            except PagetrailError as error:
+                self._store.start_chain()
+                await self.stop()  # The next try starts afresh, since the topic may have been deleted.
+                if isinstance(error, Unavailable):
+                    raise
+                if not self._refused_until:
+                    topic = control_topic(self._settings.site)
+                    log.warning("%s Without %s, forgets and merges are kept only in Redis.", error, topic)
+                self._refused_until = time.monotonic() + _SECONDS_BETWEEN_TRIES
+
+    async def stop(self) -> None:
+        self._topic = None
+        await self._stack.aclose()
+
+
+class Sweeper:
+    """Its lease only keeps workers from doing the same work."""
+
+    def __init__(self, store: RedisStore) -> None:
+        self._store, self._token = store.overfilling(), new_token()
+        self._stopped = threading.Event()
+        self._examined: object = None
+
+    def run_once(self) -> None:
+        try:
+            if self._store.lease(UPKEEP, self._token, _LEASE_SECONDS):
+                self._drop_departed()
+                for _ in sweep(self._store):
+                    if self._stopped.is_set() or not self._store.lease(UPKEEP, self._token, _LEASE_SECONDS):
+                        return
+                follow_servers(self._store)
+        except Unavailable:  # The loop that takes hits reports it.
+            self._store.start_chain()
+
+    def _drop_departed(self) -> None:
+        # They stay on record for as long as a job runs, which is no reason to load the model again and again.
+        situation = self._store.departed(), self._store.state().model, self._store.is_leased(JOB)
+        if situation != self._examined or not situation[2]:
+            drop_departed(self._store)
+            self._examined = situation
+
+    def stop(self) -> None:
+        self._stopped.set()
+        with suppress(Unavailable):
+            self._store.renew(UPKEEP, self._token, 0)
