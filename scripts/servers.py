@@ -42,31 +42,55 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+class Broker:
+    """Its data outlive a restart."""
+
+    def __init__(self, port, folder):
+        self.port, self.address = port, f"127.0.0.1:{port}"
+        self._properties, self._log = Path(folder, "server.properties"), Path(folder, "log")
+        self._properties.write_text(PROPERTIES.format(port=port, controller=free_port(), folder=folder))
+        self._process = None
+        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        formatting = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", self._properties]
+        subprocess.run(_java(*formatting), check=True, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        with self._log.open("a") as out:
+            self._process = subprocess.Popen(_java("kafka.Kafka", self._properties), stdout=out, stderr=out)
+        while not is_listening(self.port):
+            if self._process.poll() is not None:
+                raise RuntimeError(f"Kafka did not start:\n{self._log.read_text()}")
+            time.sleep(0.05)
+
+    def kill(self):
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+
+def _java(*arguments):
+    program = Path(os.environ["JAVA_HOME"], "bin", "java") if "JAVA_HOME" in os.environ else "java"
+    return [program, "-Xmx768m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{JARS}/*", *arguments]
+
+
+@contextmanager
+def kafka_broker(port):
+    if not any(JARS.glob("kafka_*.jar")):
+        raise RuntimeError("The Kafka broker has not been fetched. Run `make kafka`.")
+    with tempfile.TemporaryDirectory(prefix="pagetrail-kafka-") as folder:
+        broker = Broker(port, folder)
+        try:
+            broker.start()
+            yield broker
+        finally:
+            broker.kill()
+
+
 @contextmanager
 def private_kafka(port):
     """Yields its address."""
-    if not any(JARS.glob("kafka_*.jar")):
-        raise RuntimeError("The Kafka broker has not been fetched. Run `make kafka`.")
-    program = Path(os.environ["JAVA_HOME"], "bin", "java") if "JAVA_HOME" in os.environ else "java"
-    java = [program, "-Xmx768m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{JARS}/*"]
-    with tempfile.TemporaryDirectory(prefix="pagetrail-kafka-") as folder:
-        properties, log = Path(folder, "server.properties"), Path(folder, "log")
-        properties.write_text(PROPERTIES.format(port=port, controller=free_port(), folder=folder))
-        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        formatting = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", properties]
-        subprocess.run([*java, *formatting], check=True, stdout=subprocess.DEVNULL)
-        with (
-            log.open("w") as out,
-            subprocess.Popen([*java, "kafka.Kafka", properties], stdout=out, stderr=out) as broker,
-        ):
-            try:
-                while not is_listening(port):
-                    if broker.poll() is not None:
-                        raise RuntimeError(f"Kafka did not start:\n{log.read_text()}")
-                    time.sleep(0.05)
-                yield f"127.0.0.1:{port}"
-            finally:
-                broker.kill()
+    with kafka_broker(port) as broker:
+        yield broker.address
 
 
 def main():

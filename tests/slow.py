@@ -6,12 +6,44 @@ from fractions import Fraction
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
+DAY_MS = 86_400_000
+
 
 class Hit(NamedTuple):
     user: str
     page: str
     ms: int
     status: int = 200
+
+
+def forgotten_and_linked(events):
+    """Up to which millisecond each id is forgotten, and whom each merged visitor became. Events are in topic order."""
+    until, link = {}, {}
+    for event in events:
+        if "forget" in event:
+            name, ms = event["forget"], round(event["time"] * 1000)
+            if ms > until.get(name, -1):
+                until[name] = ms
+                if name in link:
+                    until[link[name]] = max(until.get(link[name], -1), ms)
+        else:
+            visitor, user = event["merge"], event["into"]
+            if visitor != user and visitor not in link and visitor not in link.values() and user not in link:
+                link[visitor] = user
+    return until, link
+
+
+def surviving(hits, events, retention_days):
+    """The hits that forgetting and retention leave, each under its owner. `events` are the control topic's values."""
+    until, link = forgotten_and_linked(events)
+    days = sorted({hit.ms // DAY_MS for hit in hits})
+    floor = days[-retention_days] if len(days) >= retention_days else 0
+    return [
+        hit._replace(user=owner)
+        for hit in hits
+        for owner in [link.get(hit.user, hit.user)]
+        if hit.ms > until.get(hit.user, -1) and hit.ms > until.get(owner, -1) and hit.ms // DAY_MS >= floor
+    ]
 
 
 def timelines(hits, most=10_000):
