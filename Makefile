@@ -1,7 +1,7 @@
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint servers bench redis kafka
+.PHONY: demo test lint chaos servers bench redis kafka
 
 demo: .venv/base
 	@scripts/require.sh redis || echo "Going on without Redis."
@@ -15,6 +15,10 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The same SEED gives the same traffic and the same plan of faults, though not the same timing.
+chaos: .venv/dev redis kafka
+	$(BIN)/python -m chaos $(if $(SEED),--seed $(SEED))
 
 servers: .venv/base redis kafka
 	@$(BIN)/python -m scripts.servers

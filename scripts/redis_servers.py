@@ -97,6 +97,8 @@ class Replicated:
 
     def cut_replication(self):
         """The next failover loses whatever the primary acknowledges from now on."""
+        written = self.primary.client.info()["master_repl_offset"]
+        _wait_until(lambda: self.replica.client.info()["master_repl_offset"] >= written, "the replica to catch up")
         self.replica.client.config_set("masteruser", "nobody", "masterauth", "wrong")
         self.primary.client.client_kill_filter(_type="replica")
 

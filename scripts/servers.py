@@ -45,10 +45,12 @@ def is_listening(port):
 class Broker:
     """Its data outlive a restart."""
 
-    def __init__(self, port, folder):
+    def __init__(self, port, folder, extra_properties):
         self.port, self.address = port, f"127.0.0.1:{port}"
         self._properties, self._log = Path(folder, "server.properties"), Path(folder, "log")
-        self._properties.write_text(PROPERTIES.format(port=port, controller=free_port(), folder=folder))
+        self._properties.write_text(
+            PROPERTIES.format(port=port, controller=free_port(), folder=folder) + extra_properties
+        )
         self._process = None
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         formatting = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", self._properties]
@@ -74,11 +76,11 @@ def _java(*arguments):
 
 
 @contextmanager
-def kafka_broker(port):
+def kafka_broker(port, extra_properties=""):
     if not any(JARS.glob("kafka_*.jar")):
         raise RuntimeError("The Kafka broker has not been fetched. Run `make kafka`.")
     with tempfile.TemporaryDirectory(prefix="pagetrail-kafka-") as folder:
-        broker = Broker(port, folder)
+        broker = Broker(port, folder, extra_properties)
         try:
             broker.start()
             yield broker
