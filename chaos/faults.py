@@ -13,6 +13,8 @@ from chaos import Broken
 from chaos.outages import KAFKA_AWAY, REDIS_AWAY, REDIS_BEHIND, REDIS_EMPTY
 from chaos.site import CLUSTER_SHARDS, NAME, TOPIC, WORKERS
 from chaos.waiting import insist, soon
+from pagetrail.errors import Unavailable
+from pagetrail.store.leases import JOB
 from scripts.redis_servers import Cluster, Replicated
 from tests.sites import exported, message
 from tests.slow import DAY_MS
@@ -52,10 +54,10 @@ def scale_workers(site, random):
 def kill_job(site, random):
     for job in soon(site.processes.running_jobs, 10):
         time.sleep(random.uniform(0, 0.5))
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.NoSuchProcess, Unavailable):
             if job.status() != psutil.STATUS_ZOMBIE:
                 job.kill()
-                return True
+                return site.store.is_leased(JOB)  # A job that had done its work would have given the lease back.
     return False
 
 

@@ -8,7 +8,7 @@ from chaos import faults
 # A group's lanes run at once, and a lane's faults one after another. FIRST runs before the others, straight after a
 # check: a wipe would heal the damage of any fault before it, and a change of retention needs the workers to itself.
 FIRST = "first"
-_FAULTS_IN_LANE = {FIRST: 1, "workers": 1, "job": 1, "kafka": 2, "redis": 3}
+_FAULTS_IN_LANE = {FIRST: 1, "workers": 1, "job": 1, "kafka": 2, "redis": 4}
 
 
 class Kind(NamedTuple):
@@ -24,16 +24,16 @@ class Kind(NamedTuple):
 
 
 KINDS = [
-    Kind(faults.kill_worker, "workers", 5),
-    Kind(faults.pause_worker, "workers", 2),
-    Kind(faults.scale_workers, "workers", 0.3),
-    Kind(faults.kill_job, "job", 2),
+    Kind(faults.kill_worker, "workers", 4),
+    Kind(faults.pause_worker, "workers", 1.2),
+    Kind(faults.scale_workers, "workers", 0.1),
+    Kind(faults.kill_job, "job", 1.5),
     Kind(faults.add_partition, "kafka", 0),
-    Kind(faults.restart_broker, "kafka", 1),
-    Kind(faults.cut_kafka, "kafka", 5),
-    Kind(faults.cut_redis, "redis", 5),
+    Kind(faults.restart_broker, "kafka", 0.7),
+    Kind(faults.cut_kafka, "kafka", 6),
+    Kind(faults.cut_redis, "redis", 6),
     Kind(faults.fill_redis, "redis", 4),
-    Kind(faults.roll_back, "redis", 4),
+    Kind(faults.roll_back, "redis", 5),
     Kind(faults.fail_over, "redis", 6, only_on="sentinel"),
     Kind(faults.move_shard, "redis", 3, only_on="cluster"),
     Kind(faults.move_list, "redis", 2, only_on="cluster"),
@@ -56,7 +56,7 @@ def shuffled_deck(kinds, count, random):
 def deal(deck):
     """Take the next group off the deck, by lane."""
     group = {lane: [] for lane in _FAULTS_IN_LANE}
-    for kind in deck[:8]:
+    for kind in list(deck):
         if len(group[kind.lane]) < _FAULTS_IN_LANE[kind.lane]:
             group[kind.lane].append(kind)
             deck.remove(kind)
