@@ -12,6 +12,7 @@ from chaos.site import Site
 from tests.sites import exported
 
 _MOST_MISSES_IN_A_ROW = 10
+_CHECKS_THAT_NEED_NEIGHBOURS = 10
 
 
 class Run:
@@ -32,6 +33,8 @@ class Run:
                 self.checks += 1
                 self.checks_with_neighbours += bool(site.store.state().model and exported(site.store, "neighbours"))
                 self._note(f"exact after {self.happened.total()} faults")
+        if self.checks >= _CHECKS_THAT_NEED_NEIGHBOURS and not self.checks_with_neighbours:
+            raise Broken("No model had neighbours, so no check could have found a forgotten user among them.")
         self.reads, self.excused_reads = site.reader.reads, site.reader.excused
         self.seconds = time.monotonic() - began
 

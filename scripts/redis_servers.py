@@ -60,6 +60,7 @@ class Server:
         self.start(snapshot)
 
     def snapshot(self):
+        _wait_until(lambda: not self.client.info()["rdb_bgsave_in_progress"], "a replica's copy to be made")
         self.client.save()
         return self._dump.read_bytes()
 
@@ -107,8 +108,7 @@ class Replicated:
         old, new = self.primary, self.replica
         if crash:
             old.kill()
-        _wait_until(self._is_failover_accepted, "Sentinel to begin a failover")
-        _wait_until(lambda: self._named_port() == new.port, "Sentinel to name the new primary")
+        _wait_until(lambda: self._has_promoted(new), "Sentinel to promote the replica")
         self.primary, self.replica = new, old
         new.client.config_set("masteruser", "", "masterauth", "")
         new.client.config_rewrite()  # Sentinel had it save the wrong login, which a restart would bring back.
@@ -123,12 +123,13 @@ class Replicated:
             "Sentinel to see the replica",
         )
 
-    def _is_failover_accepted(self):
-        with suppress(redis.ResponseError):  # Until it has heard from the replica lately.
-            return self.sentinel.client.execute_command("SENTINEL", "FAILOVER", PRIMARY_NAME)
-
-    def _named_port(self):
-        return self.sentinel.client.sentinel_master(PRIMARY_NAME)["port"]
+    def _has_promoted(self, node):
+        """Asks for it if need be. Sentinel refuses or aborts a failover unless it has just heard from the replica."""
+        named = self.sentinel.client.sentinel_master(PRIMARY_NAME)
+        if named["port"] != node.port and "failover_in_progress" not in named["flags"]:
+            with suppress(redis.ResponseError):
+                self.sentinel.client.execute_command("SENTINEL", "FAILOVER", PRIMARY_NAME)
+        return named["port"] == node.port
 
 
 @contextmanager
