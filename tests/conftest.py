@@ -11,6 +11,7 @@ from pagetrail.settings import Settings
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import open_for_writing
+from scripts.redis_servers import cluster_redis
 from scripts.servers import free_port, private_kafka
 from streamer.private_redis import private_redis
 
@@ -53,13 +54,24 @@ def store(settings):
     store.close()
 
 
-@pytest.fixture(params=["memory", "redis", "shards"])
-def store_for(request):
-    """Makes a site with the given settings, in each kind of store."""
+@pytest.fixture(scope="session")
+def cluster():
+    with cluster_redis() as nodes:
+        yield nodes
 
-    def store_for(settings):
-        store = MemoryStore() if request.param == "memory" else request.getfixturevalue("store")
-        open_for_writing(store, settings.model_copy(update={"shards": 3 if request.param == "shards" else 1}))
+
+@pytest.fixture(params=["memory", "redis", "cluster"])
+def store_for(request, settings):
+    """Makes a site with the given settings, in each kind of store. On the Cluster it has three shards."""
+
+    def store_for(given):
+        if request.param == "cluster":
+            store = RedisStore(settings.model_copy(update={"redis_url": request.getfixturevalue("cluster").url}))
+            request.addfinalizer(store.close)
+            given = given.model_copy(update={"shards": 3})
+        else:
+            store = MemoryStore() if request.param == "memory" else request.getfixturevalue("store")
+        open_for_writing(store, given)
         return store
 
     return store_for

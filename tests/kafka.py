@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import RecordsToDelete
 
 from pagetrail.client.kafka import PARTITIONS, admin_client, ensure_topic
 from pagetrail.settings import Settings
@@ -14,7 +15,7 @@ class Topic:
     brokers: str
     name: str
 
-    def produce(self, values, partition=None, timestamp_ms=None, abort=False, **options):
+    def produce(self, values, partition=None, timestamp_ms=None, key=None, abort=False, **options):
         """Without keys, so that each message goes to a partition at random."""
 
         async def produce():
@@ -23,7 +24,7 @@ class Topic:
                 if "transactional_id" in options:
                     await producer.begin_transaction()
                 sent = [
-                    await producer.send(self.name, value, b"" if value is None else None, partition, timestamp_ms)
+                    await producer.send(self.name, value, b"" if value is None else key, partition, timestamp_ms)
                     for value in values
                 ]
                 await asyncio.gather(*sent)
@@ -50,6 +51,25 @@ class Topic:
                     await asyncio.sleep(0.01)
 
         asyncio.run(delete())
+
+    def drop_before(self, offset, partition=0):
+        """As Kafka's own retention does."""
+
+        async def drop():
+            async with admin_client(Settings(kafka_brokers=self.brokers)) as admin:
+                await admin.delete_records({TopicPartition(self.name, partition): RecordsToDelete(offset)})
+
+        asyncio.run(drop())
+
+    def readers(self, group):
+        async def read():
+            async with admin_client(Settings(kafka_brokers=self.brokers)) as admin:
+                [[(_, _, state, _, _, members, *_)]] = [
+                    each.groups for each in await admin.describe_consumer_groups([group])
+                ]
+                return len(members) if state == "Stable" else 0
+
+        return asyncio.run(read())
 
     def committed(self, group):
         async def read():

@@ -8,9 +8,11 @@ import numpy as np
 
 from batch.exports import EXPORTS
 from pagetrail.core.arrays import Rows, starts_of
+from pagetrail.core.events import encode_event
 from pagetrail.readers.columns import Cleaner, Columns
 from pagetrail.settings import Settings
 from pagetrail.store.ledger import read_table
+from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import page_texts
 from streamer.synthetic import Shape, synthetic_hits
 from tests import slow
@@ -70,6 +72,12 @@ def exported(store, kind, settings=None):
     return list(EXPORTS[kind].rows(store, settings or Settings()))
 
 
+def users_with_lists(store):
+    if isinstance(store, MemoryStore):
+        return set(store.user_lists)
+    return {user for users in store.scan_lists(store.keys.user_list) for user in users}
+
+
 def stored_counts(store):
     newest_ms, found = store.state().newest_ms, {}
     for table in "sessions", "visitors", "pairs", "views", "steps":
@@ -85,13 +93,14 @@ def stored_counts(store):
     return found
 
 
-def assert_exact(store, hits, settings=None, most=10_000):
-    """That the timelines, the sessions and every count are what the slow implementation makes of these hits."""
-    settings = settings or Settings()
+def assert_exact(store, hits, settings=None, most=10_000, events=()):
+    """That the timelines, the sessions and every count are what the slow implementation makes of all this."""
+    settings, newest_ms = settings or Settings(), max(hit.ms for hit in hits if hit.status == 200)
+    hits = slow.surviving(hits, [json.loads(encode_event(event)) for event in events], settings.retention_days)
     timelines = slow.timelines(hits, most)
     stored = [Hit(user, page, round(at * 1000), status) for user, page, at, status in exported(store, "hits")]
     assert stored == [hit for user in sorted(timelines) for hit in timelines[user]]
-    assert store.state().hits == len(stored)
+    assert (store.state().hits, store.state().users) == (len(stored), len(timelines))
 
     sessions = slow.sessions(hits, settings.debounce_seconds * 1000, settings.gap_minutes * 60_000, most)
     assert [row[:5] for row in exported(store, "sessions", settings)] == [
@@ -99,7 +108,7 @@ def assert_exact(store, hits, settings=None, most=10_000):
         for each in sessions
     ]
 
-    expected, newest_ms = slow.counts(sessions), max(hit.ms for hit in hits if hit.status == 200)
+    expected = slow.counts(sessions)
     for table in "views", "steps":
         keys = [(*pages, slow.bucket(ms, newest_ms)) for *pages, ms in expected[table].elements()]
         expected[table] = Counter(key for key in keys if key[-1] is not None)

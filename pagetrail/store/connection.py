@@ -31,6 +31,7 @@ _AWAY = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.RedisCl
 _PASSING = (exceptions.ReadOnlyError, exceptions.ClusterError, exceptions.AskError, exceptions.TryAgainError)
 _PASSING_REPLIES = ("BUSY", "MISCONF", "NOREPLICAS", "READONLY")
 _LOGIN_REPLIES = ("NOAUTH", "HELLO must be called with the client already authenticated")
+_DENIED_IN_A_SCRIPT = ("The user executing the script", "ACL failure in script")
 
 
 class Script(NamedTuple):
@@ -174,6 +175,8 @@ class Connection:
             return Unavailable(f"{where}: no Sentinel names a primary. Check that they run, and redis_url.")
         if isinstance(error, exceptions.AuthenticationError) or cause.startswith(_LOGIN_REPLIES):
             return PagetrailError(f"{where} refused the login. Check the user and password in redis_url.")
+        if isinstance(error, exceptions.NoPermissionError) or any(words in cause for words in _DENIED_IN_A_SCRIPT):
+            return PagetrailError(f"{where} denies its user a permission ({cause}). docs/redis.md has those needed.")
         if isinstance(error, _AWAY):
             return Unavailable(f"Cannot reach {where} ({cause}). Check that it runs, and redis_url.")
         if isinstance(error, exceptions.OutOfMemoryError) or cause.startswith("OOM"):

@@ -1,10 +1,15 @@
 from random import Random
 
+import numpy as np
 import pytest
 
 from pagetrail import PagetrailError, Unavailable
 from pagetrail.core.hits import page_ids
+from pagetrail.readers.columns import Cleaner, Columns
 from pagetrail.store.ledger import TABLES
+from pagetrail.store.redis_store import RedisStore
+from streamer import respelling
+from streamer.loading import load
 from streamer.pipeline import Pipeline
 from streamer.recount import rebuild, verify
 from tests.sites import assert_exact, awkward_hits, columns, visits
@@ -58,3 +63,23 @@ def test_nothing_is_committed_after_a_rebuild_that_died(store, settings, hits):
     with pytest.raises(Unavailable, match="did not finish"):
         Pipeline(store, settings).add(columns(visits("late", "/a")), False)
     assert verify(store, settings).problems == ["A rebuild did not finish."]
+
+
+def test_a_rebuild_takes_hosts_off_stored_pages_and_can_be_finished_after_a_crash(settings, monkeypatch):
+    random, hosts = Random(0), ["https://a.example", "https://b.example:8080", ""]
+    hits = awkward_hits(random, count=900) + visits("ids", "books/7", "C#")
+    hosted = [hit._replace(page=random.choice(hosts) * (hit.page[0] == "/") + hit.page) for hit in hits + hits[:300]]
+    with_host, store = settings.model_copy(update={"keep_host": True, "shards": 2}), RedisStore(settings)
+    cleaned, _ = Cleaner.for_storing(with_host).clean(Columns(*zip(*hosted), {}), np.full(len(hosted), 2**42))
+    load([cleaned], store, with_host)
+    monkeypatch.setattr(respelling, "HITS_A_REMOVAL", 50)
+
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(store.shards[1], "page_hits", lambda: 1 / 0)
+        rebuild(store, settings.model_copy(update={"keep_host": False}))
+    rebuild(store, settings)
+    Pipeline(store, settings).finish()
+    assert_exact(store, hits)
+    assert verify(store, settings).problems == [] and store.redis.call("KEYS", "*:page:*.example*") == []
+    with pytest.raises(PagetrailError, match="restore a backup"):
+        rebuild(store, settings.model_copy(update={"shards": 3}))

@@ -45,14 +45,14 @@ def test_from_a_file_to_a_list_that_follows_the_next_hit(pagetrail, start, topic
     assert worker.wait(20) == 0
 
 
-def test_two_workers_of_which_one_is_killed_midway(start, topic, store):
+def test_two_workers_of_which_one_is_killed_midway(start, topic, store, settings):
     random = Random(0)
     hits = site_hits(40_000) + [hit._replace(user="odd-" + hit.user) for hit in awkward_hits(random, count=2000)]
     messages = list(map(message, disordered(hits, random)))
     workers = [start("worker"), start("worker")]
     wait_for(lambda: all("Reading" in worker.said() for worker in workers))
     topic.produce(messages[:2000])
-    wait_for(lambda: consumed(store) == 2000 and len(store.redis.call("KEYS", store.keys.chain + "*")) == 2)
+    wait_for(lambda: consumed(store) == 2000 and topic.readers(settings.site) == 2)
 
     # The hold lets a backlog build up, so that both are in the middle of it when one dies.
     with leased(store, HOLD):
@@ -99,6 +99,8 @@ def test_bad_messages_become_dead_letters_and_their_neighbours_are_kept(pagetrai
     assert [letter["offset"] for letter in letters] == list(range(1, 2 * len(bad), 2))
     assert all(cause in letter["reason"] for cause, letter in zip(bad.values(), letters))
     assert letters[0]["message"] == '{"user": "u", "ip": "", "page": '
+    status = json.loads(pagetrail("status", "--json").stdout)
+    assert (status["lag"], sum(status["rejects"].values()), status["rejects"]["time_ahead"]) == (0, len(bad), 1)
 
 
 def test_offsets_are_held_while_nearly_all_messages_fail(pagetrail, topic, store):
@@ -141,6 +143,36 @@ def test_a_topic_that_was_made_anew_is_read_from_its_start(pagetrail, topic, sto
     assert "not the partition that was read before" in pagetrail("worker", "--until-idle", *NO_JOBS).stderr
     assert_exact(store, old + new)
     assert "Stopped after 0 hits" in pagetrail("worker", "--until-idle", *NO_JOBS).stderr
+
+
+@pytest.mark.parametrize("new_hits", [3, 9])
+def test_a_running_worker_notices_a_topic_that_was_made_anew(start, topic, store, new_hits):
+    old, new = visits("old", *"abcde"), visits("new", *"abcdefghi"[:new_hits])
+    topic.produce(map(message, old), partition=0)
+    worker = start("worker", *NO_JOBS)
+    wait_for(lambda: consumed(store) == len(old))
+    worker.send_signal(signal.SIGSTOP)
+    topic.delete()
+    topic.produce(map(message, new), partition=0)
+    worker.send_signal(signal.SIGCONT)
+    wait_for(lambda: store.state().hits == len(old + new))
+    assert_exact(store, old + new)
+    assert store.counters() == {"topics_made_anew": 1} and "not the partition that was read" in worker.said()
+
+
+def test_hits_that_neither_redis_nor_kafka_has_are_named_and_counted(start, topic, store, settings):
+    hits = visits("u", *"abcdefgh")
+    topic.produce(map(message, hits), partition=0)
+    topic.drop_before(2)
+    worker = start("worker", *NO_JOBS)
+    wait_for(lambda: topic.committed(settings.site) == len(hits))
+    assert store.counters() == {}, "a new site has lost nothing"
+
+    topic.drop_before(5)
+    store.redis.call("FLUSHALL")
+    wait_for(lambda: consumed(store) == len(hits))
+    assert_exact(store, hits[5:])
+    assert store.counters() == {"lost_messages": 5} and "no longer has 5 messages" in worker.said()
 
 
 def test_until_idle_exits_although_hits_keep_coming(start, topic, store):
