@@ -9,6 +9,7 @@ from batch.snapshot import read_pages, read_pairs
 from pagetrail.core.arrays import IdIndex, Ints, Rows
 from pagetrail.core.fields import STATUS_OF_CLASS
 from pagetrail.core.model import Model, cluster_of
+from pagetrail.core.neighbours import similarities
 from pagetrail.core.sessions import Pauses, sessionize
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
@@ -94,9 +95,9 @@ def _sequences(store: Store, settings: Settings) -> Iterator[Row]:
 
 def _neighbours(store: Store, settings: Settings) -> Iterator[Row]:
     model = _model(store)
-    members, present = np.array(model.members, object), model.neighbours.member >= 0
-    users = members[np.nonzero(present)[0]]
-    return _rows(users, members[model.neighbours.member[present]], model.neighbours.similarity[present])
+    members, present = np.array(model.members, object), (model.neighbours >= 0) & ~model.is_vacant[model.neighbours]
+    similarity = similarities(model.population, model.neighbours)[present]
+    return _rows(members[np.nonzero(present)[0]], members[model.neighbours[present]], similarity)
 
 
 def _rules(store: Store, settings: Settings) -> Iterator[Row]:

@@ -51,7 +51,7 @@ def run_job(store: Store, settings: Settings, lease_token: str | None = None) ->
             clusters=clusters.height,
             rules=len(model.rules.consequent),
             rules_baskets=int(model.rules.baskets.min()) if len(model.rules.baskets) else 0,
-            users_with_neighbours=int(np.count_nonzero(model.neighbours.member[:, 0] >= 0)),
+            users_with_neighbours=int(np.count_nonzero(model.neighbours[:, 0] >= 0)),
         )
         store.finish_job(job)
         return job
@@ -92,7 +92,7 @@ def _learn(settings: Settings, pages: Pages, clusters: Rows, usage: Usage) -> Mo
         cluster_scores=scores,
         members=[usage.users[member] for member in members.tolist()],
         sequences=sequences,
-        neighbours=neighbours,
+        neighbours=neighbours.member,
         rules=as_tree(mined._replace(antecedent=number[mined.antecedent], consequent=number[mined.consequent])),
         baskets=usage.baskets.height,
         page_baskets=np.bincount(usage.baskets.values, minlength=len(pages.texts))[used],

@@ -1,12 +1,12 @@
 """Ranking for many users or pages at once, and writing their lists."""
 
 from collections.abc import Iterator
-from itertools import pairwise, repeat
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import NO_INTS, Ints, Rows
+from pagetrail.core.arrays import NO_INTS, Ints, Mask, Rows
 from pagetrail.core.model import Model
 from pagetrail.core.ranking import REASONS, Histories, Ranked, Ranker, histories_of
 from pagetrail.core.sessions import Pauses, sessionize
@@ -15,7 +15,7 @@ from pagetrail.store.layout import VERSION
 from pagetrail.store.lists import SCORE_DECIMALS, encode_list
 from pagetrail.store.live import LiveRanker
 from pagetrail.store.records import field_ids, unpack
-from pagetrail.store.sequences import NUMBER, NUMBER_BYTES, pack_sequence, unpack_sequence
+from pagetrail.store.sequences import StoredSequence, pack_sequence, unpack_sequence
 
 LISTS_AT_ONCE = 1000
 _ANYONE = Histories(Rows(np.zeros(2, np.int64), NO_INTS), np.zeros(1, np.int64))
@@ -25,7 +25,7 @@ _REASON_NAMES = np.array(REASONS, object)
 class Neighbourhoods(NamedTuple):
     members: Ints
     """A row of neighbours for each user."""
-    outdated: list[bool]
+    outdated: Mask
     """Whether they were found for an earlier sequence, or not yet at all."""
     packed: list[bytes]
 
@@ -52,7 +52,7 @@ class ListWriter:
         neighbours = _neighbourhoods(shard, ranker.model, users, visits.sequences, search=not hurried)
         ranked = ranker.rank(visits, neighbours.members, settings.list_length)
         # A short list may only be short because the signals are a moment behind.
-        stale = (ranked.length < settings.list_length) & hurried | np.array(neighbours.outdated)
+        stale = (ranked.length < settings.list_length) & hurried | neighbours.outdated
         bodies = list(_encoded(ranker, ranked, (timelines.last_time / 1000).tolist()))
         for row in np.flatnonzero(timelines.lengths == 0).tolist():
             bodies[row], stale[row] = b"", False
@@ -75,34 +75,24 @@ class ListWriter:
 
 def _neighbourhoods(shard: Shard, model: Model, users: list[str], sequences: Rows, search: bool) -> Neighbourhoods:
     """Each user's neighbours: as stored, else as the model has them, and searched anew if those are out of date."""
-    numbers, ends = sequences.values.astype(NUMBER).tobytes(), (sequences.starts * NUMBER_BYTES).tolist()
-    clusters = [numbers[begin:end] for begin, end in pairwise(ends)]
-    members, outdated = np.full((len(users), model.terms.max_neighbours), -1), [False] * len(users)
-    eligible = np.flatnonzero(sequences.lengths >= model.terms.min_clusters).tolist()
-    for row, packed in zip(eligible, shard.read_sequences([users[row] for row in eligible])):
-        if stored := unpack_sequence(model.id, packed):
-            known = np.frombuffer(stored.neighbours, NUMBER)
-            members[row, : len(known)] = known
-            outdated[row] = not stored.searched or stored.clusters != clusters[row]
+    members, outdated = np.full((len(users), model.terms.max_neighbours), -1), np.zeros(len(users), bool)
+    eligible, packed = np.flatnonzero(sequences.lengths >= model.terms.min_clusters).tolist(), [b""] * len(users)
+    for row, had in zip(eligible, shard.read_sequences([users[row] for row in eligible])):
+        known = unpack_sequence(model.id, had)
+        if known:
+            packed[row] = had
         elif (member := model.member_numbers.get(users[row])) is not None:
-            members[row] = model.neighbours.member[member]
-            outdated[row] = model.sequences.row(member).astype(NUMBER).tobytes() != clusters[row]
-        else:
-            outdated[row] = True
-    for row in np.flatnonzero(model.is_vacant[members].any(axis=1)).tolist():
-        outdated[row] = True
-    if search and any(outdated):
+            known = StoredSequence(model.sequences.row(member), model.neighbours[member])
+        if known:
+            members[row, : len(known.neighbours)] = known.neighbours
+        outdated[row] = not known or known.clusters.tolist() != sequences.row(row).tolist()
+    outdated |= model.is_vacant[members].any(axis=1)
+    if search and outdated.any():
         rows = np.flatnonzero(outdated)
-        members[rows] = model.neighbours_of([users[row] for row in rows], sequences.take(rows)).member
-        outdated = [False] * len(users)
-
-    found = (members >= 0).sum(axis=1).tolist()
-    packed_members = members.astype(NUMBER).view(f"V{members.shape[1] * NUMBER_BYTES}").ravel().tolist()
-    packed_sequences = [
-        sequence and pack_sequence(model.id, sequence, theirs[: count * NUMBER_BYTES], not old)
-        for sequence, theirs, count, old in zip(clusters, packed_members, found, outdated)
-    ]
-    return Neighbourhoods(members, outdated, packed_sequences)
+        members[rows], outdated[rows] = model.neighbours_of([users[row] for row in rows], sequences.take(rows)), False
+        for row in rows.tolist():
+            packed[row] = pack_sequence(model.id, sequences.row(row), members[row, members[row] >= 0])
+    return Neighbourhoods(members, outdated, packed)
 
 
 def _encoded(ranker: Ranker, ranked: Ranked, times: list[float] | None = None) -> Iterator[bytes]:

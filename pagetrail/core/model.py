@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import NO_INTS, Floats, Ints, Mask, Rows, stacked
-from pagetrail.core.neighbours import Neighbours, Population, find_neighbours
+from pagetrail.core.neighbours import Population, find_neighbours
 from pagetrail.core.rules import NO_RULES, Rules
 
 
@@ -35,7 +35,8 @@ class Model:
     members: list[str]
     """The users with enough clusters to be neighbours, in order of text. A forgotten one leaves a vacancy."""
     sequences: Rows
-    neighbours: Neighbours
+    neighbours: Ints
+    """A row of members for each member, the most similar first. Spare places hold -1."""
     rules: Rules
     baskets: int
     page_baskets: Ints
@@ -54,24 +55,23 @@ class Model:
         return np.append(self.sequences.lengths == 0, False)
 
     def without(self, users: Iterable[str], new_id: str) -> "Model":
-        """With no trace of these users. Those whose neighbours they were get the next best."""
-        gone = self.is_vacant.copy()
+        """With vacancies in place of these users."""
+        gone = self.is_vacant[:-1].copy()
         gone[[self.member_numbers[user] for user in users if user in self.member_numbers]] = True
         begin, end = self.sequences.starts[:-1], self.sequences.starts[1:]
-        members = ["" if vacant else user for user, vacant in zip(self.members, gone.tolist())]
-        model = replace(
-            self, id=new_id, members=members, sequences=self.sequences.cut(begin, np.where(gone[:-1], begin, end))
+        return replace(
+            self,
+            id=new_id,
+            members=["" if vacant else user for user, vacant in zip(self.members, gone.tolist())],
+            sequences=self.sequences.cut(begin, np.where(gone, begin, end)),
+            neighbours=np.where(gone[:, None], -1, self.neighbours),
         )
 
-        rows = np.flatnonzero(gone[self.neighbours.member].any(axis=1) | gone[:-1])
-        member, similarity = self.neighbours.member.copy(), self.neighbours.similarity.copy()
-        member[rows], similarity[rows] = model.neighbours_of([members[row] for row in rows], model.sequences.take(rows))
-        return replace(model, neighbours=Neighbours(member, similarity))
-
-    def neighbours_of(self, users: list[str], sequences: Rows) -> Neighbours:
+    def neighbours_of(self, users: list[str], sequences: Rows) -> Ints:
         """Search the members for users' neighbours as of their sequences now."""
         selves = np.array([self.member_numbers.get(user, -1) for user in users], np.int64)
-        return find_neighbours(self.population, sequences, selves, self.terms.max_neighbours, self.terms.min_similarity)
+        terms = self.terms
+        return find_neighbours(self.population, sequences, selves, terms.max_neighbours, terms.min_similarity).member
 
 
 def cluster_of(clusters: Rows, pages: int) -> Ints:
@@ -89,7 +89,7 @@ NO_MODEL = Model(
     cluster_scores=np.empty(0),
     members=[],
     sequences=stacked([]),
-    neighbours=Neighbours(np.empty((0, 1), np.int64), np.empty((0, 1))),
+    neighbours=np.empty((0, 1), np.int64),
     rules=NO_RULES,
     baskets=0,
     page_baskets=NO_INTS,

@@ -74,7 +74,7 @@ def _search(
             common[member] = 0
             if shared <= 3 or member == selves[user]:
                 continue
-            overlap_and_support = shared * shared / (length * (end - begin)) * (1 - 4 / (shared + 1))
+            overlap_and_support = _overlap_and_support(shared, length, end - begin)
             # The order factor cannot pass the best score, which rules out most candidates unseen.
             if overlap_and_support * best_score * (1 + 1e-9) < found.similarity[user, last]:
                 continue
@@ -89,6 +89,32 @@ def _search(
                 found.member[user, place], found.similarity[user, place] = member, similarity
         for position in range(sequences.starts[user], sequences.starts[user + 1]):
             place_of[sequences.values[position]] = 0
+
+
+def similarities(population: Population, neighbours: Ints) -> Floats:
+    """For a row of neighbours for each member. They are worked out again, since they would double a model's size."""
+    found, (place_of, rank) = np.zeros(neighbours.shape), np.zeros((2, len(population.score) + 1), np.int64)
+    _compare(population.sequences, population.score, neighbours, place_of, rank, found)
+    return found
+
+
+@kernel
+def _compare(sequences: Rows, score: Floats, neighbours: Ints, place_of: Ints, rank: Ints, found: Floats) -> None:
+    for user in range(len(neighbours)):
+        ours = sequences.values[sequences.starts[user] : sequences.starts[user + 1]]
+        place_of[ours] = np.arange(1, len(ours) + 1)
+        for place, member in enumerate(neighbours[user]):
+            theirs = sequences.values[sequences.starts[member] : sequences.starts[member + 1]]
+            if member >= 0 and len(theirs):
+                shared = int(np.count_nonzero(place_of[theirs]))
+                order = _order(theirs, len(ours), place_of, score, rank) / shared
+                found[user, place] = order * _overlap_and_support(shared, len(ours), len(theirs))
+        place_of[ours] = 0
+
+
+@kernel
+def _overlap_and_support(shared: int, one_length: int, other_length: int) -> float:
+    return shared * shared / (one_length * other_length) * (1 - 4 / (shared + 1))
 
 
 @kernel

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from pagetrail.store.base import Store
+from pagetrail.core.model import Model
+from pagetrail.store.base import Store, by_shard
 from pagetrail.store.leases import new_token
 from pagetrail.store.models import load_model, pack_model
-from pagetrail.store.sequences import MODEL_TAG, NUMBER, unpack_sequence
+from pagetrail.store.sequences import MODEL_TAG, unpack_sequence
 
 
 def drop_departed(store: Store, lease_token: str = "") -> None:
@@ -17,12 +18,18 @@ def drop_departed(store: Store, lease_token: str = "") -> None:
             serving, model = model.id, model.without(departed, model.id[:MODEL_TAG] + new_token())
             if not store.publish_model(model.id, pack_model(model), replacing=serving):
                 continue
-        for shard in store.shards if model.is_vacant.any() else ():
-            for sequences in shard.scan_sequences():
-                stored = {user: unpack_sequence(model.id, packed) for user, packed in sequences.items()}
-                neighbours = {user: np.frombuffer(each.neighbours, NUMBER) for user, each in stored.items() if each}
-                shard.mark_users(
-                    "stale", [user for user, theirs in neighbours.items() if model.is_vacant[theirs].any()]
-                )
+        if model.is_vacant.any():
+            for shard, users in by_shard(store, _next_to_vacancies(store, model)):
+                shard.mark_users("stale", users)
         store.clear_departed(departed, model.id, lease_token)
         return
+
+
+def _next_to_vacancies(store: Store, model: Model) -> list[str]:
+    affected = {model.members[row] for row in np.flatnonzero(model.is_vacant[model.neighbours].any(axis=1)).tolist()}
+    for shard in store.shards:
+        for sequences in shard.scan_sequences():
+            for user, packed in sequences.items():
+                if stored := unpack_sequence(model.id, packed):
+                    (affected.add if model.is_vacant[stored.neighbours].any() else affected.discard)(user)
+    return list(affected)

@@ -102,7 +102,7 @@ class LiveRanker:
             histories = Histories(Rows(np.array([0, len(visited)]), visited), in_session)
         visits, neighbours = ranker.visits(histories), None
         if visits.sequences.lengths[0] >= ranker.model.terms.min_clusters:
-            neighbours = ranker.model.neighbours_of([user or ""], visits.sequences).member
+            neighbours = ranker.model.neighbours_of([user or ""], visits.sequences)
 
         ranked = ranker.rank(visits, neighbours, min(n, len(ranker.ids) + 1), method, prefix)
         filled = 0, slice(ranked.length[0])

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from pagetrail.core.arrays import Rows
 from pagetrail.core.model import NO_MODEL, Model, Terms
-from pagetrail.core.neighbours import Neighbours
 from pagetrail.core.rules import Rules
 from pagetrail.store.base import Store
 
-_ARRAYS = ("pages", "cluster_scores", "page_baskets")
-_GROUPS: dict[str, Any] = {"clusters": Rows, "sequences": Rows, "neighbours": Neighbours, "rules": Rules}
+_ARRAYS = ("pages", "cluster_scores", "neighbours", "page_baskets")
+_GROUPS: dict[str, Any] = {"clusters": Rows, "sequences": Rows, "rules": Rules}
 
 
 def _narrowed(array: NDArray[Any]) -> NDArray[Any]:

@@ -148,7 +148,7 @@ def test_a_forgotten_user_leaves_the_model_and_the_lists_that_they_voted_in(any_
 
     after = exported(any_store, "neighbours")
     assert json.dumps(user).encode() not in any_store.read_model(any_store.state().model)
-    assert {row for row in before if user not in row} <= set(after) and not any(user in row for row in after)
+    assert after == [row for row in before if user not in row]
     stale = {each for shard in any_store.shards for each in shard.marked_users("stale", 10**6)}
     assert stale == {each for each, neighbour, _ in before if neighbour == user}
     assert any_store.departed() == {}

@@ -7,6 +7,7 @@ from pagetrail.core.hits import page_ids
 from pagetrail.settings import Settings
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import page_texts
+from pagetrail.store.sequences import unpack_sequence
 from streamer import additions
 from streamer.loading import load
 from streamer.pipeline import Pipeline
@@ -55,10 +56,10 @@ def test_a_grown_sequence_gets_its_neighbours_off_the_hot_path(store, settings):
     pipeline = Pipeline(store, settings)
     pipeline.add(columns(twin), write_lists=True)
     assert store.backlog()[:2] == (0, 1)
-    hurried = store.shards[0].read_sequences(["twin"])
     pipeline.tend()
     assert store.backlog()[:2] == (0, 0)
-    assert len(store.shards[0].read_sequences(["twin"])[0]) > len(hurried[0]) > 0
+    model, [packed] = pipeline.live.view.ranker.model, store.shards[0].read_sequences(["twin"])
+    assert model.members[unpack_sequence(model.id, packed).neighbours[0]] == member
 
     pipeline.add(columns([twin[-1]._replace(ms=twin[-1].ms + 60_000)]), write_lists=True)
     assert store.backlog()[:2] == (0, 0)
