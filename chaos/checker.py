@@ -19,6 +19,7 @@ class Expected(NamedTuple):
     absent_users: set[str]
     """Those who were once named, but are forgotten, merged into another or expired."""
     absent_pages: set[str]
+    wholly_forgotten: set[str]
 
 
 def hits_in(values):
@@ -44,7 +45,13 @@ def expected_of(hits, events, retention_days):
         counts[table] = Counter(key for key in keys if key[-1] is not None)
     users = {hit.user for hit in hits} | {event.get("forget") or event["into"] for event in events}
     pages = {hit.page for hit in hits} - {hit.page for timeline in timelines.values() for hit in timeline}
-    return Expected(timelines, sessions, counts, users - timelines.keys(), pages)
+    return Expected(timelines, sessions, counts, users - timelines.keys(), pages, _wholly_forgotten(hits, events))
+
+
+def _wholly_forgotten(hits, events):
+    until, link = slow.forgotten_and_linked(events)
+    names = ((name, hit.ms) for hit in hits for name in (hit.user, link.get(hit.user)))
+    return until.keys() - {name for name, ms in names if ms > until.get(name, -1)}
 
 
 def differences(store, expected):
@@ -121,7 +128,7 @@ def _user_list_problem(body, last_ms, visited):
 
 def _neighbours(store, expected):
     named = {user for row in exported(store, "neighbours") for user in row[:2]} if store.state().model else set()
-    yield from _first("neighbours", [f"{user} has no hits" for user in sorted(named - expected.timelines.keys())])
+    yield from _first("neighbours", [f"{user} is forgotten" for user in sorted(named & expected.wholly_forgotten)])
 
 
 def _first(name, problems):

@@ -11,7 +11,7 @@ import psutil
 
 from chaos import Broken
 from chaos.outages import KAFKA_AWAY, REDIS_AWAY, REDIS_BEHIND, REDIS_EMPTY
-from chaos.site import CLUSTER_SHARDS, NAME, TOPIC, WORKERS
+from chaos.site import NAME, TOPIC, WORKERS
 from chaos.waiting import insist, soon
 from pagetrail.errors import Unavailable
 from pagetrail.store.leases import JOB
@@ -162,7 +162,8 @@ def wipe_and_restore(site, random):
 
 
 def move_shard(site, random):
-    return _move(site, random, f"{NAME}:{{{random.randrange(CLUSTER_SHARDS)}}}:")
+    shards = {key.split(b":")[1] for node in site.redis.nodes for key in node.client.keys(NAME + ":{*}:*")}
+    return bool(shards) and _move(site, random, random.choice(sorted(shards)))
 
 
 def move_list(site, random):

@@ -93,9 +93,10 @@ class Processes:
         return process
 
     def _excuse(self, process):
-        """A command may give up if it cannot reach a server at its start."""
+        """A command may give up if it cannot reach a server at its start. Returns when it is worth trying again."""
         if process.returncode != 1 or not self._outages.since(process.began, REDIS_AWAY, KAFKA_AWAY):
             raise Broken(f"{process.log.stem} ended with status {process.returncode}: {_last_line(process)}")
+        insist(lambda: not self._outages.since(time.monotonic(), REDIS_AWAY, KAFKA_AWAY), "the outage to end")
 
 
 def _has_started_or_ended(worker):

@@ -23,7 +23,8 @@ from scripts.servers import free_port, kafka_broker
 
 TOPOLOGIES = {"single": single_redis, "sentinel": sentinel_redis, "cluster": cluster_redis}
 NAME, TOPIC, CONTROL_TOPIC = "chaos", "hits", "chaos-control"
-WORKERS, PARTITIONS, CLUSTER_SHARDS = 2, 3, 3
+WORKERS = 2
+_PARTITIONS = _CLUSTER_SHARDS = 3
 _TUNING = {"retention_days": 6, "batch_interval_minutes": 0.08, "min_clusters": 4}
 _SECONDS_TO_CATCH_UP, _SECONDS_TO_SETTLE = 90, 15
 _SECONDS_A_READER_CACHES = 2
@@ -44,10 +45,10 @@ class Site:
         advertised = f"advertised.listeners=PLAINTEXT://{self.proxy.address}\n"
         self.broker = stack.enter_context(kafka_broker(port, advertised))
         self.kafka = kept(Kafka(self.proxy.address))
-        self.kafka.create(TOPIC, PARTITIONS)
+        self.kafka.create(TOPIC, _PARTITIONS)
 
         where = {"redis_url": self.redis.url, "kafka_brokers": self.proxy.address, "site": NAME, "topic": TOPIC}
-        where["shards"] = CLUSTER_SHARDS if topology == "cluster" else 1
+        where["shards"] = _CLUSTER_SHARDS if topology == "cluster" else 1
         self.store = kept(RedisStore(Settings(**where)))
         self.processes = kept(Processes(where | _TUNING, folder, self.outages))
         self.reader = Reader(kept(Recommender(**where)), self.store, self.outages, Random(seed))
