@@ -154,7 +154,7 @@ def wipe_and_restore(site, random):
     site.processes.run("import", hits)
     imported = site.imported + copies
     site.processes.run("backup", backup)
-    site.forget(random.choice(copies).user)
+    site.forget(copies[-1].user)
     wipe(site, random)
     site.processes.run("restore", backup)
     site.imported = imported

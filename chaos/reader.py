@@ -19,14 +19,15 @@ class Reader:
 
     def read(self):
         hit, began = self._random.choice(self.recent_hits), time.monotonic()
-        way = self._random.choice([self._stored, self._ranked, self._plain, *[self._gone] * bool(self.forgotten)])
+        ways = [self._stored, self._ranked, self._plain, self._forgotten]
+        way = self._random.choice(ways if self.forgotten else ways[:-1])
         try:
-            problem, excuse = way(hit), REDIS_BEHIND if way == self._gone else REDIS_EMPTY
+            problem, excuse = way(hit), REDIS_BEHIND if way == self._forgotten else REDIS_EMPTY
         except Unavailable as error:
-            problem, excuse = f"A read failed: {error}", REDIS_AWAY
+            problem, excuse = f"A {way.__name__[1:]} read failed: {error}", REDIS_AWAY
         self.reads += 1
         if problem and not self._outages.since(began, excuse):
-            raise Broken(problem)
+            raise Broken(f"{time.strftime('%H:%M:%S')} {problem}")
         self.excused += bool(problem)
 
     def _stored(self, hit):
@@ -46,7 +47,7 @@ class Reader:
         problem = list_problem(self._get(key) or self._get(keys.trending))
         return problem and f"The answer to GET {key}, or else the trending list, {problem}."
 
-    def _gone(self, hit):
+    def _forgotten(self, hit):
         user = self._random.choice(self.forgotten)
         return self._get(self._store.keys.user_list + user) and f"{user} was forgotten, but has a list."
 

@@ -73,24 +73,29 @@ class Site:
         self.reader.forgotten.append(user)
 
     def _compare(self):
+        _, ends = self.kafka.read(TOPIC, CONTROL_TOPIC)
+        soon(lambda: self._has_reached(ends), _SECONDS_TO_CATCH_UP)
+        if not soon(lambda: not self._problems(), _SECONDS_TO_SETTLE) and (problems := self._problems()):
+            raise Broken("\n  ".join(["The state is not that of the events:", *problems]))
+        self._check_health()
+
+    def _has_reached(self, ends):
+        self._check_health()
+        offsets = self.store.offsets()
+        return all(offsets.get(name, 0) >= end for name, end in ends.items()) and not any(self.store.backlog())
+
+    def _problems(self):
+        # Read anew each time, since a worker may yet publish a forget that was made while Kafka was away.
         values, ends = self.kafka.read(TOPIC, CONTROL_TOPIC)
+        offsets = self.store.offsets()
+        if any(offsets.get(name, 0) != end for name, end in ends.items()):
+            return [f"offsets: they are {offsets}, and Kafka ends at {ends}"]
         hits, events = hits_in(values[TOPIC]), list(map(json.loads, values[CONTROL_TOPIC]))
         expected = expected_of(hits + self.imported, events, self.processes.settings["retention_days"])
         last_hits = [timeline[-1] for timeline in expected.timelines.values()]
         self.reader.recent_hits = sorted(last_hits, key=lambda hit: hit.ms)[-100:]
-
-        if not soon(lambda: not self._unfinished(ends), _SECONDS_TO_CATCH_UP):
-            raise Broken(f"The workers did not finish: {self._unfinished(ends)}.")
-        if not soon(lambda: not differences(self.store, expected), _SECONDS_TO_SETTLE):
-            raise Broken("\n  ".join(["The state is not that of the events:", *differences(self.store, expected)]))
-        self._check_health()
-
-    def _unfinished(self, ends):
-        self._check_health()
-        offsets = self.store.offsets()
-        if any(offsets.get(partition, 0) != end for partition, end in ends.items()):
-            return f"the offsets are {offsets}, and Kafka ends at {ends}"
-        return backlog if any(backlog := self.store.backlog()) else None
+        problems, backlog = differences(self.store, expected), self.store.backlog()
+        return problems + [f"backlog: {backlog}"] * any(backlog)
 
     def _check_health(self):
         for part in self.processes, *self._threads:

@@ -18,7 +18,7 @@ HITS = [hit for user in range(6) for hit in visits(f"u{user}", f"/a{user % 2}", 
 @pytest.mark.parametrize(
     ("damage", "excuse", "words"),
     [
-        (lambda server, reader: server.kill(), REDIS_AWAY, "A read failed"),
+        (lambda server, reader: server.kill(), REDIS_AWAY, "read failed"),
         (lambda server, reader: server.client.flushall(), REDIS_EMPTY, "The answer to"),
         (lambda server, reader: reader.forgotten.append("u1"), REDIS_BEHIND, "u1 was forgotten"),
     ],
