@@ -66,5 +66,4 @@ class Run:
     def _note(self, what):
         # The time is written as in the workers' logs.
         self.history.append(f"{time.strftime('%H:%M:%S')} {self.topology}: {what}")
-        if what.startswith("exact"):
-            self._say(self.history[-1])
+        self._say(self.history[-1])

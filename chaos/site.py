@@ -74,7 +74,8 @@ class Site:
 
     def _compare(self):
         _, ends = self.kafka.read(TOPIC, CONTROL_TOPIC)
-        soon(lambda: self._has_reached(ends), _SECONDS_TO_CATCH_UP)
+        if not soon(lambda: self._has_reached(ends), _SECONDS_TO_CATCH_UP):
+            raise Broken(f"The workers did not finish: {self.store.backlog()}, at {self.store.offsets()} of {ends}.")
         if not soon(lambda: not self._problems(), _SECONDS_TO_SETTLE) and (problems := self._problems()):
             raise Broken("\n  ".join(["The state is not that of the events:", *problems]))
         self._check_health()
