@@ -151,14 +151,16 @@ def wipe_and_restore(site, random):
     copies = [hit._replace(user=f"imported-{tag}-{hit.user}") for hit in site.reader.recent_hits]
     hits, backup = site.folder / f"imported-{tag}.jsonl", site.folder / f"backup-{tag}"
     hits.write_bytes(b"\n".join(map(message, copies)))
-    site.processes.run("import", hits)
+    with site.loading.paused():  # Event time runs so fast that the copies would expire meanwhile.
+        site.processes.run("import", hits)
+        site.processes.run("backup", backup)
+        site.forget(copies[-1].user)
     imported = site.imported + copies
-    site.processes.run("backup", backup)
-    site.forget(copies[-1].user)
     wipe(site, random)
     site.processes.run("restore", backup)
     site.imported = imported
-    return True
+    site.check()
+    return any(row[0] == copies[-2].user for row in exported(site.store, "hits"))
 
 
 def move_shard(site, random):

@@ -58,12 +58,12 @@ class Site:
         load.publish(_TUNING["retention_days"] * VISITS_A_DAY)  # So that even a short run sees days expire.
         self.processes.scale_to(WORKERS)
         self._compare()
-        self._loading = kept(Background(lambda: load.publish(visits=3), rest_seconds=0.1))
-        self._threads = [self._loading, kept(Background(self.reader.read, rest_seconds=0.01))]
+        self.loading = kept(Background(lambda: load.publish(visits=3), rest_seconds=0.1))
+        self._threads = [self.loading, kept(Background(self.reader.read, rest_seconds=0.01))]
 
     def check(self):
         """Pause the load, let the workers finish, and raise Broken unless all is exactly as the events say."""
-        with self._loading.paused():
+        with self.loading.paused():
             self._compare()
         self.outages.end(REDIS_BEHIND)
         self.outages.end(REDIS_EMPTY, in_seconds=_SECONDS_A_READER_CACHES)
