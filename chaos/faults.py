@@ -11,7 +11,7 @@ import psutil
 
 from chaos import Broken
 from chaos.outages import KAFKA_AWAY, REDIS_AWAY, REDIS_BEHIND, REDIS_EMPTY
-from chaos.site import CLUSTER_SHARDS, NAME, TOPIC, WORKERS
+from chaos.site import NAME, TOPIC, WORKERS
 from chaos.waiting import insist, soon
 from pagetrail.errors import Unavailable
 from pagetrail.store.leases import JOB
@@ -151,18 +151,21 @@ def wipe_and_restore(site, random):
     copies = [hit._replace(user=f"imported-{tag}-{hit.user}") for hit in site.reader.recent_hits]
     hits, backup = site.folder / f"imported-{tag}.jsonl", site.folder / f"backup-{tag}"
     hits.write_bytes(b"\n".join(map(message, copies)))
-    site.processes.run("import", hits)
+    with site.loading.paused():  # Event time runs so fast that the copies would expire meanwhile.
+        site.processes.run("import", hits)
+        site.processes.run("backup", backup)
+        site.forget(copies[-1].user)
     imported = site.imported + copies
-    site.processes.run("backup", backup)
-    site.forget(random.choice(copies).user)
     wipe(site, random)
     site.processes.run("restore", backup)
     site.imported = imported
-    return True
+    site.check()
+    return any(row[0] == copies[-2].user for row in exported(site.store, "hits"))
 
 
 def move_shard(site, random):
-    return _move(site, random, f"{NAME}:{{{random.randrange(CLUSTER_SHARDS)}}}:")
+    shards = {key.split(b":")[1] for node in site.redis.nodes for key in node.client.keys(NAME + ":{*}:*")}
+    return bool(shards) and _move(site, random, random.choice(sorted(shards)))
 
 
 def move_list(site, random):
