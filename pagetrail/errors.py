@@ -19,3 +19,7 @@ class Unavailable(PagetrailError):
 
 class Full(Unavailable):
     """Redis has no room. Only what makes room can go on."""
+
+
+class Moving(Unavailable):
+    """A shard is between two nodes of a Cluster. Its keys can be read only one at a time."""

@@ -28,7 +28,8 @@ def say(message: str) -> None:
 
 def start_logging(name: str) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("aiokafka").propagate = False
+    for library in "aiokafka", "redis":
+        logging.getLogger(library).propagate = False
     logging.getLogger("faust").setLevel(logging.ERROR)
     logging.getLogger(name).setLevel(logging.INFO)
 

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import orjson
 
-from pagetrail.errors import PagetrailError, Unavailable
+from pagetrail.errors import Full, PagetrailError, Unavailable
 from pagetrail.settings import Settings
 from pagetrail.store.base import Job, SiteState
 from pagetrail.store.leases import JOB, LEASE_SECONDS, WATCHER, leased, new_token
@@ -19,6 +19,8 @@ from pagetrail.store.redis_store import RedisStore
 
 log = logging.getLogger(__name__)
 
+# By a job's exit status. One that only met a server that was away is soon tried again.
+_SECONDS_AFTER = {os.EX_OK: 0, os.EX_TEMPFAIL: 5}
 _SECONDS_AFTER_FAILURE = 60
 _NICENESS = 10
 
@@ -55,7 +57,9 @@ class Trigger:
                 if self._process.poll() is None:
                     return True
                 self.failed = self._process.returncode != 0
-                self._not_before = time.monotonic() + self.failed * _SECONDS_AFTER_FAILURE
+                self._not_before = time.monotonic() + _SECONDS_AFTER.get(
+                    self._process.returncode, _SECONDS_AFTER_FAILURE
+                )
                 self._process = None
             state = self._store.state()
             if time.monotonic() < self._not_before or not is_due(
@@ -97,22 +101,22 @@ def watch(store: RedisStore, settings: Settings) -> NoReturn:
             with leased(store, WATCHER) as token:
                 log.info("Waiting for workers to trigger a batch job.")
                 while store.renew(WATCHER, token, LEASE_SECONDS):
-                    failed = store.state().job_wanted and not _run(store, settings, None)
-                    time.sleep(_SECONDS_AFTER_FAILURE if failed else 0.5)
+                    status = _run(store, settings, None) if store.state().job_wanted else os.EX_OK
+                    time.sleep(0.5 + _SECONDS_AFTER.get(status, _SECONDS_AFTER_FAILURE))
         except Unavailable as error:
             log.warning("%s Trying again.", error)
             time.sleep(2)
 
 
-def _run(store: RedisStore, settings: Settings, token: str | None) -> bool:
+def _run(store: RedisStore, settings: Settings, token: str | None) -> int:
     from batch.job import run_job
 
     try:
         log.info("A new model serves: %s.", describe(run_job(store, settings, token)))
     except PagetrailError as error:
         log.error("The batch job failed, and the old model goes on serving. %s", error)
-        return False
-    return True
+        return os.EX_TEMPFAIL if isinstance(error, Unavailable) and not isinstance(error, Full) else 1
+    return os.EX_OK
 
 
 if __name__ == "__main__":
@@ -122,4 +126,4 @@ if __name__ == "__main__":
     os.nice(_NICENESS)
     order = orjson.loads(sys.stdin.buffer.read())
     given = Settings.model_validate(order["settings"])
-    sys.exit(0 if _run(RedisStore(given), given, order["token"]) else 1)
+    sys.exit(_run(RedisStore(given), given, order["token"]))

@@ -51,6 +51,7 @@ class Worker(Service):
         self._read_up_to: dict[str, int] = {}
         self._in_backlog, self._tend_now = True, asyncio.Event()
         self._loops: list[asyncio.Task[None]] = []
+        self._mirroring: asyncio.Task[None] | None = None
         self._hits, self._caught_up_at = 0, time.monotonic()
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Set when there is no more to do, or with the error that makes going on pointless."""
@@ -90,9 +91,15 @@ class Worker(Service):
             )
 
     async def mirror_offsets(self) -> None:
-        with suppress(TimeoutError, Unavailable):
-            async with asyncio.timeout(1):
+        """With the broker away, a copy can take long. It is left to finish, since aiokafka's cannot be cancelled."""
+
+        async def mirror() -> None:
+            with suppress(Unavailable):
                 await self._consumer.mirror(await asyncio.to_thread(self._store.offsets))
+
+        if not self._mirroring or self._mirroring.done():
+            self._mirroring = asyncio.create_task(mirror())
+        await asyncio.wait([self._mirroring], timeout=1)
 
     async def trigger_job(self) -> None:
         """A job that waits for the end of a backlog learns from all of it. But it does not wait long."""

@@ -3,11 +3,12 @@
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from pagetrail.core.fields import clean_page, clean_user
 from pagetrail.core.recommendation import Method, Recommendation
-from pagetrail.errors import PagetrailError, Unavailable
+from pagetrail.errors import Moving, PagetrailError, Unavailable
 from pagetrail.settings import load_settings
 from pagetrail.store.lists import decode_list
 from pagetrail.store.redis_store import RedisStore
@@ -61,9 +62,11 @@ class Recommender:
         if items is None:
             live = self._live_ranker()
             visited = [clean_page(page, live.view.settings.keep_host) for page in pages]
-            items = live.recommend(
-                user, visited, n or live.view.settings.list_length, method, prefix, int(time.time() * 1000)
-            )
+            request = visited, n or live.view.settings.list_length, method, prefix, int(time.time() * 1000)
+            try:
+                items = live.recommend(user, *request)
+            except Moving:
+                items = live.recommend(None, *request)
         titles = self._store.titles([item.page for item in items])
         return [item._replace(title=title) if title else item for item, title in zip(items, titles)]
 
@@ -89,7 +92,8 @@ class Recommender:
                 from pagetrail.store.live import LiveRanker  # It loads Numba, which a stored list does without.
 
                 if self._live:
-                    self._live.refresh()
+                    with suppress(Moving):
+                        self._live.refresh()
                 else:
                     self._live = LiveRanker(self._store, self._settings)
                 self._fresh_until = time.monotonic() + _SIGNALS_KEPT_SECONDS

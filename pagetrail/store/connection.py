@@ -1,5 +1,6 @@
 """Talking to Redis: commands, scripts and scans, with failures put into words."""
 
+import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ import msgpack
 from redis import Redis, RedisCluster, exceptions
 from redis.sentinel import MasterNotFoundError
 
-from pagetrail.errors import Full, PagetrailError, Unavailable
+from pagetrail.errors import Full, Moving, PagetrailError, Unavailable
 from pagetrail.store.servers import Servers
 
 Item = TypeVar("Item")
@@ -28,10 +29,13 @@ _FLAGS |= dict.fromkeys(["swap", "clear_departed"], "allow-oom")
 _FLAGS |= {"put_lists": "allow-cross-slot-keys"}
 _FAILURES = (exceptions.RedisError, exceptions.RedisClusterException)
 _AWAY = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.RedisClusterException)
-_PASSING = (exceptions.ReadOnlyError, exceptions.ClusterError, exceptions.AskError, exceptions.TryAgainError)
+_PASSING = (exceptions.ReadOnlyError, exceptions.ClusterError)
 _PASSING_REPLIES = ("BUSY", "MISCONF", "NOREPLICAS", "READONLY")
 _LOGIN_REPLIES = ("NOAUTH", "HELLO must be called with the client already authenticated")
 _DENIED_IN_A_SCRIPT = ("The user executing the script", "ACL failure in script")
+
+# It logs failures that it also raises, which in a program that has not set up logging would go to standard error.
+logging.getLogger("redis").addHandler(logging.NullHandler())
 
 
 class Script(NamedTuple):
@@ -181,5 +185,8 @@ class Connection:
             return Unavailable(f"Cannot reach {where} ({cause}). Check that it runs, and redis_url.")
         if isinstance(error, exceptions.OutOfMemoryError) or cause.startswith("OOM"):
             return Full(f"{where} is full. Raise its maxmemory, or lower retention_days.")
+        # The last is what redis-py raises once it has been told to try again for half a second.
+        if isinstance(error, exceptions.AskError | exceptions.TryAgainError) or type(error) is exceptions.ClusterError:
+            return Moving(f"{where} is moving a shard to another node.")
         passing = isinstance(error, _PASSING) or cause.startswith(_PASSING_REPLIES)
         return (Unavailable if passing else PagetrailError)(f"{where} refused a command: {cause}.")

@@ -8,6 +8,7 @@ import pytest
 from pagetrail import PagetrailError, Recommender, Unavailable
 from pagetrail.settings import Settings
 from pagetrail.store import outbox
+from pagetrail.store.base import shard_of
 from pagetrail.store.connection import Connection
 from pagetrail.store.redis_store import RedisStore
 from scripts.certificates import make_certificates
@@ -106,9 +107,16 @@ def test_a_worker_on_a_cluster_goes_on_while_slots_move(start, topic, cluster, s
     wait_for(lambda: sum(store.offsets().values()) == 2000)
     assert len({cluster.owner_of(cluster.slot_of(shard.keys.meta)) for shard in store.shards}) == 3
 
-    user = hits[-1].user
+    user, recommender = hits[-1].user, Recommender(settings.redis_url)
+
+    def halfway():
+        topic.produce(map(message, hits[2000:]))
+        recommender._fresh_until = 0
+        assert recommender.recommend(user) and recommender.recommend(user, pages=[hits[0].page])
+
+    assert recommender.recommend(pages=[hits[0].page])
     cluster.move_slot(cluster.slot_of(store.keys.user_list + user))
-    cluster.move_slot(cluster.slot_of(store.shards[1].keys.meta), lambda: topic.produce(map(message, hits[2000:])))
+    cluster.move_slot(cluster.slot_of(shard_of(store, user).keys.meta), halfway)
     wait_for(lambda: sum(store.offsets().values()) == 4000 and not any(store.backlog()))
     assert_exact(store, hits)
     assert users_with_lists(store) == {hit.user for hit in hits}
