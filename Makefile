@@ -23,9 +23,9 @@ chaos: .venv/dev redis kafka
 servers: .venv/base redis kafka
 	@$(BIN)/python -m scripts.servers
 
-# DATA is a folder with oulad-fff.csv.gz. Without it only the synthetic site is used.
+# DATA is a folder with oulad-fff.csv.gz. Without it only the synthetic site is used. ONLY names parts to run.
 bench: .venv/bench redis kafka
-	$(BIN)/python -m benchmarks $(DATA)
+	$(BIN)/python -m benchmarks $(DATA) $(addprefix --only ,$(ONLY))
 
 redis:
 	@scripts/require.sh redis

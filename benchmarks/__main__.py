@@ -1,13 +1,16 @@
 """Pagetrail and its peers, one after another on the same topic, on servers of the benchmark's own."""
 
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 import cyclopts
 import numpy as np
 
-from benchmarks.drain import PEERS, drain_with_pagetrail, drain_with_peer
+from benchmarks.drain import PEERS, drain_with_pagetrail, drain_with_peer, in_pieces
 from benchmarks.freshness import delays_ms
+from benchmarks.memory import print_memory
+from benchmarks.set_ups import compare_set_ups
+from benchmarks.soak import print_soak
 from benchmarks.timelines import microseconds_a_hit
 from pagetrail.readers.columns import Cleaner
 from pagetrail.readers.files import read_file
@@ -18,7 +21,8 @@ from streamer.output import say
 from streamer.private_redis import private_redis
 from streamer.synthetic import synthetic_hits
 
-Part = Literal["drain", "peers", "freshness", "timelines"]
+Part = Literal["drain", "peers", "freshness", "timelines", "set-ups", "memory", "soak"]
+USUAL_PARTS = "drain", "peers", "freshness", "timelines"
 STEADY_SECONDS = 30
 
 
@@ -26,7 +30,7 @@ def main(
     data: Path | None = None,
     *,
     file: tuple[str, ...] = ("oulad-fff.csv.gz",),
-    only: tuple[Part, ...] = get_args(Part),
+    only: tuple[Part, ...] = USUAL_PARTS,
     synthetic: bool = True,
     rate: int = 10_000,
 ):
@@ -34,7 +38,7 @@ def main(
     Args:
         data: A folder of files of hits, in order of time.
         file: Which of them to use.
-        only: The parts to run.
+        only: The parts to run. set-ups, memory and soak run only when they are named.
         synthetic: Also use the synthetic news site.
         rate: Hits a second, for freshness.
     """
@@ -46,13 +50,21 @@ def main(
             for length in 10, 100, 1000, 10_000:
                 one, hundred = (microseconds_a_hit(Settings(redis_url=redis), length, each) for each in (1, 100))
                 print(f"  From {length:>6,} stored hits a user{one:>8.0f}{hundred:>8.1f}", flush=True)
-        for number, (name, read) in enumerate(sites.items()):
+        if "memory" in only:
+            print_memory()
+        if "soak" in only:
+            print_soak(Settings(redis_url=redis, kafka_brokers=kafka, topic="soak"))
+        for number, (name, read) in enumerate(
+            sites.items() if {"drain", "peers", "freshness", "set-ups"} & set(only) else ()
+        ):
             say(f"Preparing {name}.")
             hits, settings = read(), Settings(redis_url=redis, kafka_brokers=kafka, topic=f"hits-{number}")
             print(f"\n{name}: {len(hits):,} hits, {len(hits.users):,} users, {len(hits.pages):,} pages")
             if {"drain", "peers"} & set(only):
-                publish((hits.take(some) for some in np.array_split(np.arange(len(hits)), 100)), settings)
+                publish(in_pieces(hits), settings)
                 compare(hits, settings, only)
+            if "set-ups" in only:
+                compare_set_ups(hits, settings)
             if "freshness" in only:
                 delays = delays_ms(hits, settings.model_copy(update={"topic": f"live-{number}"}), rate, STEADY_SECONDS)
                 figures = "median {:.0f} ms, p99 {:.0f} ms, worst {:.0f} ms".format(

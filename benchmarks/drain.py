@@ -8,9 +8,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from benchmarks.worker import running_worker
 from pagetrail.store.leases import JOB, leased
 from pagetrail.store.redis_store import RedisStore
+from pagetrail.store.site import open_for_writing
 from streamer.loading import load
 
 PEERS = {
@@ -26,6 +29,19 @@ class Drained(NamedTuple):
     peak_megabytes: float | None = None
 
 
+def in_pieces(hits, size=30_000):
+    return (hits.take(some) for some in np.array_split(np.arange(len(hits)), max(len(hits) // size, 1)))
+
+
+def wipe(store):
+    for server in store.redis.primaries():
+        server.call("FLUSHALL")
+
+
+def count_lists(store):
+    return len({user for users in store.scan_lists(store.keys.user_list) for user in users})
+
+
 def drain_with_peer(program, time_limit, hits, settings):
     script = Path(__file__).resolve().parent / "peers" / f"{program}.py"
     arguments = [settings.kafka_brokers, settings.topic, settings.redis_url, str(len(hits)), str(time_limit)]
@@ -38,11 +54,12 @@ def drain_with_peer(program, time_limit, hits, settings):
 def keep_only_a_model(hits, settings):
     """Leave Redis with nothing but the model of all the hits, so that the worker ranks with one of full size."""
     store = RedisStore(settings)
-    store.redis.call("FLUSHALL")
+    wipe(store)
     job = load([hits], store, settings)
     model = store.state().model
     blob = store.read_model(model)
-    store.redis.call("FLUSHALL")
+    wipe(store)
+    open_for_writing(store, settings)
     with leased(store, JOB) as token:
         store.publish_model(model, blob, lease_token=token)
     store.finish_job(job)
@@ -60,7 +77,7 @@ def drain_with_pagetrail(hits, settings):
             peak = max(peak, worker.memory_info().rss)
             time.sleep(0.02)
         seconds = time.perf_counter() - began
-    lists = len(store.redis.call("KEYS", store.keys.user_list + "*"))
+    lists = count_lists(store)
     if lists != len(hits.users):
         raise RuntimeError(f"{lists} lists for {len(hits.users)} users")
     return Drained(len(hits) / seconds, peak / 1e6)

@@ -1,5 +1,6 @@
-"""A real `pagetrail worker` with default settings, watched from outside."""
+"""A real `pagetrail worker`, watched from outside."""
 
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -10,9 +11,9 @@ import psutil
 @contextmanager
 def running_worker(settings):
     """Yields the process as soon as it says that it is reading."""
-    options = ["--redis-url", settings.redis_url, "--kafka-brokers", settings.kafka_brokers, "--topic", settings.topic]
+    given = {f"PAGETRAIL_{name.upper()}": str(value) for name, value in settings.model_dump(exclude_unset=True).items()}
     with psutil.Popen(
-        [sys.executable, "-m", "streamer", "worker", *options], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-m", "streamer", "worker"], env=os.environ | given, stderr=subprocess.PIPE, text=True
     ) as worker:
         try:
             said = ""

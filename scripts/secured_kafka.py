@@ -1,11 +1,7 @@
 """A real Kafka broker on loopback with TLS, logins and access control, which keeps nothing."""
 
 import asyncio
-import os
-import subprocess
 import tempfile
-import time
-import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +10,7 @@ from aiokafka.protocol.admin import CreateAclsRequest, DescribeAclsRequest
 from pagetrail.client.kafka import admin_client
 from pagetrail.settings import Settings
 from scripts.certificates import make_certificates
-from scripts.servers import JARS, PROPERTIES, free_port, is_listening
+from scripts.servers import Broker, free_port, is_listening
 
 USER, PASSWORD = "ann", "s3cret-of-ann"
 PROTOCOLS = "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"
@@ -43,21 +39,19 @@ OPERATIONS = {"Read": 3, "Write": 4, "Create": 5, "Describe": 8}
 LITERAL, ALLOW = 3, 3
 
 
-class SecuredKafka:
+class SecuredKafka(Broker):
     """It has a listener for each protocol. USER, by password or by the client certificate, starts with no rights."""
 
     def __init__(self, folder):
-        if not any(JARS.glob("kafka_*.jar")):
-            raise RuntimeError("The Kafka broker has not been fetched. Run `make kafka`.")
         self.certificates = made = make_certificates(folder)
         self._ports = {protocol: free_port() for protocol in PROTOCOLS}
         self.addresses = {protocol: f"127.0.0.1:{port}" for protocol, port in self._ports.items()}
-        self._properties, self._log = Path(folder, "server.properties"), Path(folder, "log")
         Path(folder, "keystore.pem").write_text(made.server_key.read_text() + made.server_cert.read_text())
-        properties = (PROPERTIES + SECURITY).format(
-            port=self._ports["PLAINTEXT"],
-            controller=free_port(),
-            folder=folder,
+        super().__init__(
+            self._ports["PLAINTEXT"],
+            folder,
+            SECURITY,
+            [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)],
             listeners=",".join(f"{protocol}://{address}" for protocol, address in self.addresses.items()),
             protocols=",".join(f"{protocol}:{protocol}" for protocol in PROTOCOLS),
             ca=made.ca,
@@ -65,30 +59,9 @@ class SecuredKafka:
             user=USER,
             password=PASSWORD,
         )
-        self._properties.write_text(properties)
-        logins = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
-        formatting = ["format", f"--cluster-id={uuid.uuid4().hex[:21]}A", "-c", self._properties, *logins]
-        if self._java("kafka.tools.StorageTool", *formatting).wait():
-            raise RuntimeError(f"Kafka's folder could not be formatted:\n{self._log.read_text()}")
 
-    def _java(self, *arguments):
-        program = Path(os.environ["JAVA_HOME"], "bin", "java") if "JAVA_HOME" in os.environ else "java"
-        # The quick compiler alone, since this broker has more starting to do than work.
-        options = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
-        with self._log.open("a") as out:
-            return subprocess.Popen([program, *options, "-cp", f"{JARS}/*", *arguments], stdout=out, stderr=out)
-
-    def start(self):
-        self.process = self._java("kafka.Kafka", self._properties)
-        while not all(map(is_listening, self._ports.values())):
-            if self.process.poll() is not None:
-                raise RuntimeError(f"Kafka did not start:\n{self._log.read_text()}")
-            time.sleep(0.05)
-
-    def stop(self):
-        """It keeps its data for the next start."""
-        self.process.terminate()
-        self.process.wait()
+    def _is_up(self):
+        return all(map(is_listening, self._ports.values()))
 
     def allow(self, resource, name, *operations):
         """Give USER rights on a "topic" or a "group"."""
@@ -116,5 +89,4 @@ def secured_kafka():
             broker.start()
             yield broker
         finally:
-            broker.process.kill()
-            broker.process.wait()
+            broker.kill()

@@ -45,24 +45,33 @@ def is_listening(port):
 class Broker:
     """Its data outlive a restart."""
 
-    def __init__(self, port, folder, extra_properties):
+    def __init__(self, port, folder, extra_properties="", format_options=(), **values):
+        """The extra properties can name the values, and the port, controller and folder, in braces."""
+        if not any(JARS.glob("kafka_*.jar")):
+            raise RuntimeError("The Kafka broker has not been fetched. Run `make kafka`.")
         self.port, self.address = port, f"127.0.0.1:{port}"
         self._properties, self._log = Path(folder, "server.properties"), Path(folder, "log")
-        self._properties.write_text(
-            PROPERTIES.format(port=port, controller=free_port(), folder=folder) + extra_properties
-        )
+        values |= {"port": port, "controller": free_port(), "folder": folder}
+        self._properties.write_text((PROPERTIES + extra_properties).format(**values))
         self._process = None
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        formatting = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", self._properties]
-        subprocess.run(_java(*formatting), check=True, stdout=subprocess.DEVNULL)
+        formatting = ["format", f"--cluster-id={cluster}", "-c", self._properties, *format_options]
+        subprocess.run(_java("kafka.tools.StorageTool", *formatting), check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
         with self._log.open("a") as out:
             self._process = subprocess.Popen(_java("kafka.Kafka", self._properties), stdout=out, stderr=out)
-        while not is_listening(self.port):
+        while not self._is_up():
             if self._process.poll() is not None:
                 raise RuntimeError(f"Kafka did not start:\n{self._log.read_text()}")
             time.sleep(0.05)
+
+    def _is_up(self):
+        return is_listening(self.port)
+
+    def stop(self):
+        self._process.terminate()
+        self._process.wait()
 
     def kill(self):
         if self._process:
@@ -77,8 +86,6 @@ def _java(*arguments):
 
 @contextmanager
 def kafka_broker(port, extra_properties=""):
-    if not any(JARS.glob("kafka_*.jar")):
-        raise RuntimeError("The Kafka broker has not been fetched. Run `make kafka`.")
     with tempfile.TemporaryDirectory(prefix="pagetrail-kafka-") as folder:
         broker = Broker(port, folder, extra_properties)
         try:

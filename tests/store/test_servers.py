@@ -114,7 +114,7 @@ def test_a_worker_on_a_cluster_goes_on_while_slots_move(start, topic, cluster, s
         recommender._fresh_until = 0
         assert recommender.recommend(user) and recommender.recommend(user, pages=[hits[0].page])
 
-    assert recommender.recommend(pages=[hits[0].page])
+    wait_for(lambda: recommender.recommend(user) and recommender.recommend(pages=[hits[0].page]))
     cluster.move_slot(cluster.slot_of(store.keys.user_list + user))
     cluster.move_slot(cluster.slot_of(shard_of(store, user).keys.meta), halfway)
     wait_for(lambda: sum(store.offsets().values()) == 4000 and not any(store.backlog()))
