@@ -6,7 +6,7 @@ import numpy as np
 
 from pagetrail.core.hits import Hits
 from pagetrail.store.redis_store import RedisStore
-from streamer.pipeline import Pipeline
+from streamer.writing.pipeline import Pipeline
 
 USERS, PAGES, BATCHES, START_MS = 100, 500, 20, 1_600_000_000_000
 

@@ -73,7 +73,7 @@ def publish(batches: Iterable[Hits], settings: Settings) -> None:
 def load(batches: Iterable[Hits], store: Store, settings: Settings) -> Job:
     """Commit hits, run the batch job, and write the lists."""
     from batch.job import run_job
-    from streamer.pipeline import Pipeline
+    from streamer.writing.pipeline import Pipeline
 
     # The site's settings are not recorded until there is something to count with them.
     batches = iter(batches)

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pagetrail import PagetrailError
 from pagetrail.settings import Settings, load_settings
 from streamer.cli import app
-from streamer.usage import complaint
+from streamer.commands.usage import complaint
 
 
 def test_settings_hide_passwords_but_pass_them_on():

@@ -19,7 +19,7 @@ from pagetrail.errors import MissingTopic
 from pagetrail.settings import Settings, load_settings
 from scripts.certificates import make_certificates
 from scripts.secured_kafka import PASSWORD, USER, secured_kafka
-from streamer import dead_letters
+from streamer.service import dead_letters
 from tests.kafka import Topic
 from tests.sites import assert_exact, message, site_hits, wait_for
 

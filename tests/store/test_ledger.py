@@ -3,7 +3,7 @@ from random import Random
 from pagetrail.settings import Settings
 from pagetrail.store import ledger
 from pagetrail.store.base import Place
-from streamer.pipeline import Pipeline
+from streamer.writing.pipeline import Pipeline
 from tests.sites import awkward_hits, columns, visits
 
 

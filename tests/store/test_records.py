@@ -6,8 +6,8 @@ from pagetrail import PagetrailError
 from pagetrail.core.hits import page_ids
 from pagetrail.settings import Settings
 from pagetrail.store.records import unpack
-from streamer import additions
-from streamer.pipeline import Pipeline
+from streamer.writing import additions
+from streamer.writing.pipeline import Pipeline
 from tests.sites import START_MS, assert_exact, columns, visits
 from tests.slow import Hit
 

@@ -11,8 +11,8 @@ from pagetrail.store.layout import VERSION
 from pagetrail.store.leases import HOLD, JOB, leased
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
-from streamer.pipeline import Pipeline
 from streamer.private_redis import private_redis
+from streamer.writing.pipeline import Pipeline
 from tests.sites import assert_exact, columns, visits
 
 

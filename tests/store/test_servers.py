@@ -15,8 +15,8 @@ from scripts.certificates import make_certificates
 from scripts.redis_servers import cluster_redis, sentinel_redis, single_redis
 from scripts.servers import free_port
 from streamer.loading import load
-from streamer.pipeline import Pipeline
-from streamer.relisting import follow_servers
+from streamer.service.relisting import follow_servers
+from streamer.writing.pipeline import Pipeline
 from tests.sites import assert_exact, columns, message, site_hits, users_with_lists, visits, wait_for
 
 MANUAL = Path(__file__).parents[2] / "docs" / "redis.md"

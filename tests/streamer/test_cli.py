@@ -10,7 +10,7 @@ import pytest
 
 from batch.exports import EXPORTS
 from scripts.servers import free_port
-from streamer.cli import Kind
+from streamer.commands.reading import Kind
 from streamer.loading import load
 from tests.sites import START_MS, assert_exact, columns, message, site_hits, visits
 from tests.slow import Hit

@@ -2,8 +2,8 @@ import pytest
 
 from pagetrail.store.base import Job, SiteState
 from pagetrail.store.leases import JOB
-from streamer.pipeline import Pipeline
 from streamer.trigger import Trigger, is_due
+from streamer.writing.pipeline import Pipeline
 from tests.sites import columns, site_hits, wait_for
 
 

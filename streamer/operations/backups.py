@@ -24,13 +24,13 @@ from pagetrail.store.records import page_texts, scan_timelines
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import open_for_writing, record, values_of
-from streamer.backup_file import BACKUP_FORMAT, Block, Entry, Header, Titles, read_backup, write_backup
-from streamer.control import EVENTS_AT_ONCE, ControlTopic, events_in
+from streamer.operations.backup_file import BACKUP_FORMAT, Block, Entry, Header, Titles, read_backup, write_backup
+from streamer.operations.recount import holding
+from streamer.operations.telling import apply_directly
 from streamer.output import progress
-from streamer.partitions import Reader, offset_name, partitions_of
-from streamer.pipeline import Pipeline
-from streamer.recount import holding
-from streamer.telling import apply_directly
+from streamer.service.control import EVENTS_AT_ONCE, ControlTopic, events_in
+from streamer.service.partitions import Reader, offset_name, partitions_of
+from streamer.writing.pipeline import Pipeline
 
 
 def backup(store: RedisStore, settings: Settings, path: str) -> int:

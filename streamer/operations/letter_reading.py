@@ -14,9 +14,9 @@ from pydantic import BaseModel, ValidationError, field_validator
 
 from pagetrail.errors import MissingTopic, PagetrailError
 from pagetrail.settings import Settings
-from streamer.dead_letters import dead_letter_topic
 from streamer.output import say
-from streamer.partitions import Reader, partitions_of
+from streamer.service.dead_letters import dead_letter_topic
+from streamer.service.partitions import Reader, partitions_of
 
 
 class Letter(BaseModel):

@@ -11,9 +11,9 @@ from pagetrail.settings import Settings
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import with_recorded
 from scripts.servers import free_port
-from streamer.backups import backup, restore
 from streamer.loading import load
-from streamer.telling import apply_directly
+from streamer.operations.backups import backup, restore
+from streamer.operations.telling import apply_directly
 from tests.sites import (
     START_MS,
     assert_exact,

@@ -18,8 +18,8 @@ from pagetrail.settings import Settings
 from pagetrail.store.notes import read_notes
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import Position, RedisStore
-from streamer.identities import apply_events
-from streamer.partitions import Reader, fingerprint, offset_name
+from streamer.service.partitions import Reader, fingerprint, offset_name
+from streamer.writing.identities import apply_events
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from pagetrail.store.base import Store
 from pagetrail.store.ledger import fold_overgrown
 from pagetrail.store.notes import scan_notes
 from pagetrail.store.site import with_recorded
-from streamer.commits import Committer
-from streamer.removals import change_notes, remove_hits
+from streamer.writing.commits import Committer
+from streamer.writing.removals import change_notes, remove_hits
 
 _USERS_BETWEEN_FOLDS = 20_000
 

@@ -19,8 +19,8 @@ from pagetrail.readers.documents import parse_documents
 from pagetrail.settings import Settings
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import Position
-from streamer.dead_letters import DeadLetter
-from streamer.partitions import Reader, consumer_with, fingerprint, offset_name, stop
+from streamer.service.dead_letters import DeadLetter
+from streamer.service.partitions import Reader, consumer_with, fingerprint, offset_name, stop
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from pagetrail.core.hits import Hits
 from pagetrail.readers.columns import Cleaner
 from pagetrail.readers.documents import parse_documents
 from streamer import loading, output
-from streamer.cli import Given, _settings
-from streamer.dead_letters import kind_of
-from streamer.letter_reading import Letter, letters_in_file, letters_in_topic
+from streamer.commands.options import Given, settings_of
+from streamer.operations.letter_reading import Letter, letters_in_file, letters_in_topic
+from streamer.service.dead_letters import kind_of
 
 _LETTERS_A_BATCH = 200
 _CHARACTERS_SHOWN = 120
@@ -56,7 +56,7 @@ def show(
         n: How many to show.
         json: Print all of them, one JSON object a line.
     """
-    letters = letters_in_topic(_settings(given))
+    letters = letters_in_topic(settings_of(given))
     if json:
         for letter in letters:
             output.print_harmless_json({"kind": kind_of(letter.reason), **letter.model_dump()})
@@ -82,7 +82,7 @@ def replay(file: str | None = None, /, *, json: bool = False, given: Given = Non
         file: Lines of `dead-letters --json` that you have mended, in place of the topic. - is standard input.
         json: Print JSON.
     """
-    settings, causes, published = _settings(given), Causes(), 0
+    settings, causes, published = settings_of(given), Causes(), 0
     letters = letters_in_file(file) if file else letters_in_topic(settings)
 
     def batches() -> Iterator[Hits]:

@@ -21,11 +21,11 @@ from pagetrail.store.live import LiveRanker
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import read_in_groups
 from pagetrail.store.site import mark_every_list, open_for_writing
-from streamer.additions import Adder
-from streamer.commits import Committer
-from streamer.lists import LISTS_AT_ONCE, ListWriter
-from streamer.overlap import overlapped
-from streamer.retention import sweep
+from streamer.writing.additions import Adder
+from streamer.writing.commits import Committer
+from streamer.writing.lists import LISTS_AT_ONCE, ListWriter
+from streamer.writing.overlap import overlapped
+from streamer.writing.retention import sweep
 
 MARKS_A_ROUND = 50_000
 _HITS_BETWEEN_FOLDS = 1_000_000

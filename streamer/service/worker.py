@@ -14,12 +14,12 @@ from pagetrail.settings import Settings
 from pagetrail.store.departures import drop_departed
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
-from streamer.consumer import Batch, HitConsumer
-from streamer.dead_letters import DeadLetters
 from streamer.output import report_kafka_trouble
-from streamer.pipeline import MARKS_A_ROUND, Pipeline, warm_up
+from streamer.service.consumer import Batch, HitConsumer
+from streamer.service.dead_letters import DeadLetters
+from streamer.service.upkeep import Events, Sweeper
 from streamer.trigger import Trigger
-from streamer.upkeep import Events, Sweeper
+from streamer.writing.pipeline import MARKS_A_ROUND, Pipeline, warm_up
 
 log = logging.getLogger(__name__)
 

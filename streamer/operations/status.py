@@ -65,7 +65,7 @@ def _lag(settings: Settings, offsets: dict[str, int]) -> int | None:
     """Messages that no worker has taken in. None for a site without Kafka, or if that does not answer."""
     if not offsets and "kafka_brokers" not in settings.model_fields_set:
         return None
-    from streamer.partitions import Reader, offset_name, partitions_of
+    from streamer.service.partitions import Reader, offset_name, partitions_of
 
     async def lag() -> int | None:
         topics = {name.rpartition(":")[0] for name in offsets}

@@ -18,7 +18,7 @@ from faust.app import BootStrategy
 
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
-from streamer.worker import Worker
+from streamer.service.worker import Worker
 
 _M_ARENA_MAX = -8
 

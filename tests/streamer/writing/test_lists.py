@@ -8,9 +8,9 @@ from pagetrail.settings import Settings
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import page_texts
 from pagetrail.store.sequences import unpack_sequence
-from streamer import additions
 from streamer.loading import load
-from streamer.pipeline import Pipeline
+from streamer.writing import additions
+from streamer.writing.pipeline import Pipeline
 from tests.sites import START_MS, columns, exported, site_hits, visits
 
 

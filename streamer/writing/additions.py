@@ -14,9 +14,9 @@ from pagetrail.store.base import Mark, Refusal, Shard, Store, shard_number
 from pagetrail.store.layout import DIVERTED, FLAGS
 from pagetrail.store.notes import unpack_note
 from pagetrail.store.records import page_texts, unpack
-from streamer.cache import RecordCache
-from streamer.commits import USERS_A_COMMIT, Change, Committer
-from streamer.overlap import overlapped
+from streamer.writing.cache import RecordCache
+from streamer.writing.commits import USERS_A_COMMIT, Change, Committer
+from streamer.writing.overlap import overlapped
 
 HITS_A_COMMIT = 10_000
 RECORD_BYTES_A_COMMIT = 2 * 2**20

@@ -12,9 +12,9 @@ from pagetrail.settings import Settings
 from pagetrail.store.departures import drop_departed
 from pagetrail.store.leases import JOB, UPKEEP, new_token
 from pagetrail.store.redis_store import RedisStore
-from streamer.control import ControlTopic
-from streamer.relisting import follow_servers
-from streamer.retention import sweep
+from streamer.service.control import ControlTopic
+from streamer.service.relisting import follow_servers
+from streamer.writing.retention import sweep
 
 log = logging.getLogger(__name__)
 

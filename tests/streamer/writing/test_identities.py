@@ -14,10 +14,10 @@ from pagetrail.store.base import shard_of
 from pagetrail.store.departures import drop_departed
 from pagetrail.store.models import load_model
 from pagetrail.store.redis_store import RedisStore
-from streamer import additions, commits, removals
-from streamer.identities import apply_events
 from streamer.loading import load
-from streamer.pipeline import Pipeline
+from streamer.writing import additions, commits, removals
+from streamer.writing.identities import apply_events
+from streamer.writing.pipeline import Pipeline
 from tests.sites import (
     START_MS,
     assert_exact,

@@ -10,8 +10,8 @@ from pagetrail.settings import Settings
 from pagetrail.store.base import Refusal, Store
 from pagetrail.store.records import field_ids, page_texts, scan_timelines, unpack
 from pagetrail.store.redis_shard import RedisShard
-from streamer.commits import Change, Committer
-from streamer.removals import HITS_A_REMOVAL
+from streamer.writing.commits import Change, Committer
+from streamer.writing.removals import HITS_A_REMOVAL
 
 
 def new_spellings(shard: RedisShard, old: Settings, new: Settings) -> dict[int, str]:

@@ -19,11 +19,11 @@ from pagetrail.store.leases import TELLING, leased
 from pagetrail.store.notes import read_notes
 from pagetrail.store.records import read_in_groups, unpack
 from pagetrail.store.redis_store import RedisStore
-from streamer.control import EVENTS_AT_ONCE, ControlTopic
-from streamer.identities import apply_events
 from streamer.output import say
-from streamer.partitions import partitions_of
-from streamer.pipeline import Pipeline
+from streamer.service.control import EVENTS_AT_ONCE, ControlTopic
+from streamer.service.partitions import partitions_of
+from streamer.writing.identities import apply_events
+from streamer.writing.pipeline import Pipeline
 
 
 def forget(store: RedisStore, settings: Settings, users: Sequence[str]) -> int:

@@ -11,7 +11,7 @@ from pagetrail.store.base import Refusal, Shard, UserList
 from pagetrail.store.layout import HEADER, VERSION
 from pagetrail.store.notes import unpack_note
 from pagetrail.store.records import unpack
-from streamer.commits import USERS_A_COMMIT, Change, Committer
+from streamer.writing.commits import USERS_A_COMMIT, Change, Committer
 
 HITS_A_REMOVAL = 2000
 

@@ -21,9 +21,9 @@ from pagetrail.store.base import Shard, Store, by_shard, shard_of
 from pagetrail.store.notes import read_notes
 from pagetrail.store.records import page_texts, read_in_groups, unpack
 from pagetrail.store.site import with_recorded
-from streamer.additions import Adder
-from streamer.commits import Committer
-from streamer.removals import change_notes, remove_hits
+from streamer.writing.additions import Adder
+from streamer.writing.commits import Committer
+from streamer.writing.removals import change_notes, remove_hits
 
 
 def apply_events(store: Store, events: Sequence[Event], unannounced: bool, check: Callable[[], None]) -> None:

@@ -10,8 +10,8 @@ from pagetrail import PagetrailError
 from pagetrail.readers.columns import Cleaner
 from pagetrail.readers.documents import parse_documents
 from pagetrail.settings import Settings, load_settings
-from streamer.dead_letters import DeadLetter, DeadLetters
-from streamer.letter_reading import letters_in_file, letters_in_topic
+from streamer.operations.letter_reading import letters_in_file, letters_in_topic
+from streamer.service.dead_letters import DeadLetter, DeadLetters
 from tests.kafka import Topic
 from tests.sites import START_MS
 

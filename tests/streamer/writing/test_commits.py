@@ -8,8 +8,8 @@ import pytest
 from pagetrail.settings import Settings
 from pagetrail.store import ledger
 from pagetrail.store.redis_store import RedisStore
-from streamer import additions, cache, commits
-from streamer.pipeline import Pipeline
+from streamer.writing import additions, cache, commits
+from streamer.writing.pipeline import Pipeline
 from tests.sites import START_MS, assert_exact, awkward_hits, columns, disordered, exported, site_hits, visits
 from tests.slow import Hit
 

@@ -8,10 +8,10 @@ from pagetrail.core.hits import page_ids
 from pagetrail.readers.columns import Cleaner, Columns
 from pagetrail.store.ledger import TABLES
 from pagetrail.store.redis_store import RedisStore
-from streamer import respelling
 from streamer.loading import load
-from streamer.pipeline import Pipeline
-from streamer.recount import rebuild, verify
+from streamer.operations import respelling
+from streamer.operations.recount import rebuild, verify
+from streamer.writing.pipeline import Pipeline
 from tests.sites import assert_exact, awkward_hits, columns, visits
 
 

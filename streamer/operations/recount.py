@@ -20,9 +20,9 @@ from pagetrail.store.records import id_fields, page_texts, scan_timelines
 from pagetrail.store.redis_shard import RedisShard
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import agreed, with_recorded
-from streamer.commits import Committer
-from streamer.relisting import relist
-from streamer.respelling import new_spellings, respell
+from streamer.operations.respelling import new_spellings, respell
+from streamer.service.relisting import relist
+from streamer.writing.commits import Committer
 
 
 class Recount(NamedTuple):

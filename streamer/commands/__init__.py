@@ -1,0 +1,1 @@
+"""The commands. Each imports what it needs itself, so that the light ones start fast."""

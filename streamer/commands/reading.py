@@ -1,0 +1,82 @@
+"""The commands that only read."""
+
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from pagetrail.core.recommendation import Method
+from streamer import output
+from streamer.commands.options import Given, settings_of
+
+Kind = Literal["hits", "sessions", "pages", "pairs", "clusters", "sequences", "neighbours", "rules", "related"]
+
+
+def recommend(
+    user: str | None = None,
+    /,
+    *,
+    page: list[str] | None = None,
+    n: Annotated[int | None, Parameter(name="-n")] = None,
+    method: Method = "blend",
+    prefix: str = "",
+    explain: bool = False,
+    json: bool = False,
+    given: Given = None,
+) -> None:
+    """Show the list for a user, for pages just visited, for both, or for anyone.
+
+    Args:
+        user: A user's id.
+        page: A page just visited. Repeat it for several, the latest last.
+        n: How many pages to show.
+        method: Rank by one method alone.
+        prefix: Show only pages that start with this.
+        explain: Name the visited page or the cluster behind each entry.
+        json: Print JSON.
+    """
+    from pagetrail import Recommender
+
+    with Recommender(**settings_of(given).model_dump(exclude_unset=True)) as recommender:
+        items = recommender.recommend(user, pages=page or (), n=n, method=method, prefix=prefix, explain=explain)
+    if json:
+        output.print_json({"items": [item._asdict() for item in items]})
+    else:
+        output.print_recommendations(items)
+
+
+def export(kind: Kind, /, *, format: Literal["csv", "jsonl"] = "csv", json: bool = False, given: Given = None) -> None:
+    """Print one of the site's tables.
+
+    Args:
+        kind: Which table.
+        format: How to print it.
+        json: The same as --format jsonl.
+    """
+    from batch.exports import EXPORTS
+    from pagetrail.store.redis_store import RedisStore
+    from pagetrail.store.site import agreed
+
+    settings, table = settings_of(given), EXPORTS[kind]
+    store = RedisStore(settings)
+    rows = table.rows(store, agreed(settings, store.state()))
+    (output.print_json_lines if json or format == "jsonl" else output.print_csv)(table.fields, rows)
+
+
+def status(*, json: bool = False, given: Given = None) -> None:
+    """Show what the site holds, its lag, its model, its rejects, and its memory.
+
+    Args:
+        json: Print JSON.
+    """
+    from pagetrail.store.redis_store import RedisStore
+    from streamer.operations.status import in_words, site_status
+
+    settings = settings_of(given)
+    facts = site_status(RedisStore(settings), settings)
+    if json:
+        output.print_json(facts)
+    else:
+        output.print_table(
+            ["", ""],
+            ([name.removesuffix("_bytes").replace("_", " "), in_words(name, value)] for name, value in facts.items()),
+        )
