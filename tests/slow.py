@@ -18,18 +18,17 @@ class Hit(NamedTuple):
 
 def forgotten_and_linked(events):
     """Up to which millisecond each id is forgotten, and whom each merged visitor became. Events are in topic order."""
-    until, link = {}, {}
+    until, link, until_when_linked = {}, {}, {}
     for event in events:
         if "forget" in event:
             name, ms = event["forget"], round(event["time"] * 1000)
-            if ms > until.get(name, -1):
-                until[name] = ms
-                if name in link:
-                    until[link[name]] = max(until.get(link[name], -1), ms)
+            until[name] = max(until.get(name, -1), ms)
+            if name in link and ms > until_when_linked[name] and not event.get("alone"):
+                until[link[name]] = max(until.get(link[name], -1), ms)
         else:
             visitor, user = event["merge"], event["into"]
             if visitor != user and visitor not in link and visitor not in link.values() and user not in link:
-                link[visitor] = user
+                link[visitor], until_when_linked[visitor] = user, until.get(visitor, -1)
     return until, link
 
 

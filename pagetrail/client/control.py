@@ -1,6 +1,7 @@
 """Sending forgets and merges to a site's control topic, which keeps them for good and in one order."""
 
 from collections.abc import Sequence
+from uuid import uuid4
 
 from pagetrail.client.sender import Sender
 from pagetrail.core.events import Event, encode_event
@@ -17,5 +18,5 @@ async def start_control_sender(settings: Settings) -> Sender:
 
 
 async def send_events(sender: Sender, events: Sequence[Event]) -> None:
-    # Each is its own key, so compaction takes out only repeats.
-    await sender.send([(message, message) for message in map(encode_event, events)], partition=0)
+    # No key is used twice. Of two with one key compaction keeps the later, which could then lose to a rival link.
+    await sender.send([(uuid4().hex.encode(), encode_event(event)) for event in events], partition=0)

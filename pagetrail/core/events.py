@@ -11,6 +11,8 @@ from pagetrail.errors import BadHit
 class Forget(NamedTuple):
     user: str
     until_ms: int
+    alone: bool = False
+    """Not also the user whom this id was merged into. It is for repeating a forget out of its order."""
 
 
 class Merge(NamedTuple):
@@ -28,7 +30,9 @@ def encode_event(event: Event) -> bytes:
     b'{"merge":"anon7","into":"u17","time":1767225600.25}'
     """
     if isinstance(event, Forget):
-        return orjson.dumps({"forget": event.user, "time": event.until_ms / 1000})
+        return orjson.dumps(
+            {"forget": event.user, "time": event.until_ms / 1000} | ({"alone": True} if event.alone else {})
+        )
     return orjson.dumps({"merge": event.visitor, "into": event.user, "time": event.time_ms / 1000})
 
 
@@ -44,5 +48,5 @@ def decode_event(message: bytes, latest_ms: float) -> Event:
     if not isinstance(time, int | float) or not EARLIEST_MS <= time * 1000 <= latest_ms:
         raise BadHit("time must be Unix seconds, from 1990 to now")
     if "forget" in fields:
-        return Forget(clean_user(fields["forget"]), round(time * 1000))
+        return Forget(clean_user(fields["forget"]), round(time * 1000), fields.get("alone") is True)
     return Merge(clean_user(fields["merge"]), clean_user(fields.get("into")), round(time * 1000))

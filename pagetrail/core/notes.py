@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from pagetrail.core.events import Event, Forget, Merge
 
+MAX_VISITORS = 1000
+"""For one user. More are an account that many people share."""
 # Browsers keep a cookie for no longer than this, so an anonymous id is not seen again after it.
 _VISITOR_LIFE_MS = 400 * 86_400_000
 
@@ -40,10 +42,8 @@ class Note(NamedTuple):
 
     def events(self, user: str) -> list[Event]:
         """Those that give this user's part of the note."""
-        events: list[Event] = [Forget(user, self.forgotten_ms)]
-        if self.link:
-            events[:0] = Forget(user, self.link.forgotten_ms), Merge(user, self.link.user, self.link.time_ms)
-        return [event for event in dict.fromkeys(events) if event[-1]]
+        forgets: list[Event] = [Forget(user, self.forgotten_ms, alone=True)] if self.forgotten_ms else []
+        return forgets + ([Merge(user, self.link.user, self.link.time_ms)] if self.link else [])
 
 
 NO_NOTE = Note()
@@ -60,6 +60,8 @@ def objection(merge: Merge, notes: Mapping[str, Note]) -> str | None:
         return f"{merge.visitor} is a known user, whom others were merged into"
     if user.link:
         return f"{merge.user} is an anonymous visitor, who was merged into {user.link.user}"
+    if len(user.visitors) >= MAX_VISITORS and not visitor.link and merge.visitor not in user.visitors:
+        return f"{MAX_VISITORS:,} visitors were already merged into {merge.user}"
     return None
 
 
@@ -69,7 +71,7 @@ def noted(events: Iterable[Event], notes: Mapping[str, Note]) -> dict[str, Note]
     for event in events:
         if isinstance(event, Forget):
             link = after[event.user].link
-            behind = [link.user] if link and event.until_ms > link.forgotten_ms else []
+            behind = [link.user] if link and not event.alone and event.until_ms > link.forgotten_ms else []
             after |= {user: after[user].joined(Note(event.until_ms)) for user in (event.user, *behind)}
         elif not objection(event, after):
             visitor = after[event.visitor]

@@ -65,10 +65,10 @@ class Connection:
         self._clients: list[Redis | RedisCluster] = []
         self._connecting = threading.Lock()
 
-    def overfilling(self) -> Self:
+    def overfilling(self, may: bool = True) -> Self:
         """The same connection, for writes that must go through when Redis is full because they make room."""
         twin = copy(self)
-        twin.may_overfill = True
+        twin.may_overfill = may
         return twin
 
     def close(self) -> None:

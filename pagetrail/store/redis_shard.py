@@ -4,6 +4,8 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -82,6 +84,15 @@ class RedisShard:
         keys = [self.keys.offsets, self.keys.last_records, self.keys.counters]
         self._chained("advance_offsets", keys, spans=spans, counters=dict(counters))
 
+    @contextmanager
+    def pinned(self) -> Iterator["RedisShard"]:
+        """For writes outside the chain. Over one socket, Redis can lose only the last of them, never some between."""
+        with self.redis.pinned(self.keys.meta) as socket:
+            self.raise_times()  # This finds out whether it has lost any so far.
+            twin = copy(self)
+            twin.redis = socket
+            yield twin
+
     def read_hash(self, key: str) -> dict[str, bytes]:
         return {field.decode(): value for field, value in self.redis.call("HGETALL", key).items()}
 
@@ -119,14 +130,14 @@ class RedisShard:
         return {page: int(hits) for some in found for page, hits in some.items()}
 
     def correct_page_hits(self, page: bytes, hits: int) -> None:
-        self.redis.call(*(("HSET", self.keys.page_hits, page, hits) if hits else ("HDEL", self.keys.page_hits, page)))
+        self.redis.write(*(("HSET", self.keys.page_hits, page, hits) if hits else ("HDEL", self.keys.page_hits, page)))
 
     def begin_rebuild(self, counting: bytes) -> None:
         """Other writers' commits are refused from now until `end_rebuild`, even if this process dies."""
-        self.redis.call("HSET", self.keys.meta, "rebuilding", counting)
+        self.redis.write("HSET", self.keys.meta, "rebuilding", counting)
 
     def end_rebuild(self, counting: bytes, users: int, hits: int) -> None:
-        self.redis.call("HSET", self.keys.meta, "counting", counting, "users", users, "hits", hits)
+        self.redis.write("HSET", self.keys.meta, "counting", counting, "users", users, "hits", hits)
         self.redis.call("HDEL", self.keys.meta, "rebuilding")
 
     def texts(self, ids: Sequence[bytes]) -> list[str]:
@@ -140,13 +151,21 @@ class RedisShard:
     def scan_notes(self) -> Iterator[dict[str, bytes]]:
         return self._scan_hash(self.keys.notes)
 
-    def unannounced(self) -> list[str]:
-        """Some of the users whose note says something that the control topic does not."""
-        return [user.decode() for user in self.redis.call("SRANDMEMBER", self.keys.unannounced, FIELDS_A_CALL)]
+    def unannounced(self) -> dict[str, bytes]:
+        """Some of the notes that say something that the control topic does not."""
+        drawn = self.redis.call("HRANDFIELD", self.keys.unannounced, FIELDS_A_CALL, "WITHVALUES")
+        return {user.decode(): note for user, note in zip(drawn[::2], drawn[1::2])}
 
-    def set_announced(self, users: Sequence[str], announced: bool) -> None:
+    def set_announced(self, notes: Mapping[str, bytes]) -> None:
+        self.redis.run("swap", [self.keys.unannounced], read=list(notes.items()), value="")
+
+    def set_all_unannounced(self) -> None:
+        for notes in filter(None, self.scan_notes()):
+            self.redis.write("HSET", self.keys.unannounced, *_flat(notes))
+
+    def add_departed(self, users: Sequence[str]) -> None:
         for some in in_calls(users):
-            self.redis.write("SREM" if announced else "SADD", self.keys.unannounced, *some)
+            self._chained("add_departed", [self.keys.departed], users=some)
 
     def parked(self, users: Sequence[str]) -> list[bytes]:
         keys = [self.keys.parked + user for user in users]

@@ -1,6 +1,5 @@
 """A site's state in Redis. base.py says what the methods of a store promise."""
 
-import secrets
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -91,7 +90,7 @@ class RedisStore:
     def check_room(self) -> None:
         """Raises Full if any server is."""
         for server in self.redis.primaries():
-            server.run("write", [])
+            server.overfilling(False).run("write", [])
 
     def state(self) -> SiteState:
         metas = [shard.read_hash(shard.keys.meta) for shard in self.shards]
@@ -137,7 +136,7 @@ class RedisStore:
 
     def end_relist(self, token: bytes) -> None:
         for shard in self.shards:
-            self.redis.run("swap", [shard.keys.meta], field="relist", read=token, value="")
+            self.redis.run("swap", [shard.keys.meta], read=[("relist", token)], value="")
 
     def _share_basis(self) -> None:
         """Each shard checks lists against a copy of its own. Reading that first keeps a slow copier from undoing."""
@@ -145,7 +144,7 @@ class RedisStore:
             copies = [self.redis.call("HGET", shard.keys.meta, "model") or "" for shard in others]
             state = self.state()
             for shard, copy in zip(others, copies):
-                self.redis.run("swap", [shard.keys.meta], field="model", read=copy, value=state.model)
+                self.redis.run("swap", [shard.keys.meta], read=[("model", copy)], value=state.model)
             if state.recorded.counting:
                 self.record_settings(state.recorded)
 
@@ -300,9 +299,7 @@ class RedisStore:
         return b"" if None in pieces else b"".join(pieces)
 
     def add_departed(self, users: Sequence[str]) -> None:
-        token = secrets.token_bytes(8)
-        for some in in_calls(users):
-            self.redis.write("HSET", self.keys.departed, *(word for user in some for word in (user, token)))
+        self.shards[0].add_departed(users)
 
     def departed(self) -> dict[str, bytes]:
         return self.shards[0].read_hash(self.keys.departed)

@@ -23,7 +23,7 @@ from pagetrail.store.notes import scan_notes
 from pagetrail.store.records import page_texts, scan_timelines
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
-from pagetrail.store.site import open_for_writing, record, values_of
+from pagetrail.store.site import record, values_of
 from streamer.operations.backup_file import BACKUP_FORMAT, Block, Entry, Header, Titles, read_backup, write_backup
 from streamer.operations.recount import holding
 from streamer.operations.telling import apply_directly
@@ -101,14 +101,19 @@ def _restore(store: RedisStore, settings: Settings, entries: Iterator[Entry], wi
     sites = [] if without_kafka else _sites_with_events(settings, header)
     # Another site's floor and settings could expire what this one has.
     own = header.site == settings.site or not store.state().hits
+    saved = settings.without(SHOWING | KEEPING).over(header.settings)
+    if header.settings.get("keep_host") and not saved.over(values_of(store.state().recorded)).keep_host:
+        raise PagetrailError(
+            "The backup's pages have their hosts, but keep_host is off here. Restore it into a site that keeps them, "
+            "and then run `pagetrail rebuild --keep-host=false`."
+        )
     if own:
-        record(store, settings.without(SHOWING | KEEPING).over(header.settings), header.changed_ms)
-    open_for_writing(store, settings)
+        record(store, saved, header.changed_ms)
+    pipeline = Pipeline(store, settings)
     for shard in store.shards:
         shard.raise_times(header.days, floor_ms=header.floor_ms * own, newest_ms=header.newest_ms)
     asyncio.run(_apply_topics(store, settings, sites))
 
-    pipeline = Pipeline(store, settings)
     events: list[Event] = []
     for entry in chain(entries, [None]):
         if isinstance(entry, Forget | Merge):

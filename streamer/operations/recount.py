@@ -76,6 +76,10 @@ def _problems(store: RedisStore, shard: RedisShard, counted: Recount) -> Iterato
 
 def rebuild(store: RedisStore, settings: Settings) -> None:
     """Clean the stored pages and count again with these settings, and record them."""
+    if not store.state().rebuilding:
+        store.check_room()
+    # Until it has finished nothing else can make room, so it must not run out.
+    store = store.overfilling()
     with holding(store, settings) as token:
         state = store.state()
         agreed(settings, state, frozenset({"shards"}))
@@ -93,10 +97,14 @@ def rebuild(store: RedisStore, settings: Settings) -> None:
             shard.begin_rebuild(counting)
         # The first shard speaks for the site, so it is the last to change.
         for shard, recount in reversed(list(zip(store.shards, counted))):
-            recount.tally.replace(shard)
-            for page in _wrong_page_hits(shard, recount):
-                shard.correct_page_hits(page, recount.page_hits[page])
-            shard.end_rebuild(counting, recount.users, recount.page_hits.total())
+            wrong_pages = _wrong_page_hits(shard, recount)
+            with shard.pinned() as steady:
+                _check_held(store, token)
+                steady.begin_rebuild(counting)
+                recount.tally.replace(steady)
+                for page in wrong_pages:
+                    steady.correct_page_hits(page, recount.page_hits[page])
+                steady.end_rebuild(counting, recount.users, recount.page_hits.total())
     relist(store)
 
 

@@ -8,6 +8,7 @@ from pagetrail.core.timelines import merged
 from pagetrail.core.urls import with_scheme, without_origin, without_secrets
 from pagetrail.settings import Settings
 from pagetrail.store.base import Refusal, Store
+from pagetrail.store.ledger import fold_overgrown
 from pagetrail.store.records import field_ids, page_texts, scan_timelines, unpack
 from pagetrail.store.redis_shard import RedisShard
 from streamer.writing.commits import Change, Committer
@@ -47,3 +48,4 @@ def respell(store: Store, shard: RedisShard, committer: Committer, spellings: di
                 size = max(size // 2, 1)
             else:
                 before = after
+        fold_overgrown(store)

@@ -38,15 +38,7 @@ def forget(store: RedisStore, settings: Settings, users: Sequence[str]) -> int:
     # A producer's clock may be ahead of this one.
     now_ms = ceil(time.time() * 1000)
     events = [Forget(user, max(now_ms, last_ms[user], last_ms[owner])) for user, owner in owners.items()]
-    trouble = asyncio.run(_through_kafka(store, settings, events))
-    if trouble:
-        apply_directly(store, events)
-    _settle(store, settings)
-    if trouble and store.positions():
-        raise PagetrailError(
-            f"Forgotten in Redis, but not yet on Kafka, so a loss of Redis could undo it. {trouble} "
-            "A worker will publish it when it can."
-        )
+    _tell(store, settings, events)
     return hits
 
 
@@ -58,10 +50,21 @@ def merge(store: RedisStore, settings: Settings, visitor: str, user: str) -> Non
             raise PagetrailError(f"Cannot merge {visitor} into {user}: {why}.")
 
     check()
-    if asyncio.run(_through_kafka(store, settings, [event])):
-        apply_directly(store, [event])
+    store.check_room()
+    _tell(store, settings, [event])
     check()  # Another link may have been ahead of it on the topic.
+
+
+def _tell(store: RedisStore, settings: Settings, events: Sequence[Event]) -> None:
+    trouble = asyncio.run(_through_kafka(store, settings, events))
+    if trouble:
+        apply_directly(store, events)
     _settle(store, settings)
+    if trouble and store.positions():
+        raise PagetrailError(
+            f"Done in Redis, but not yet on Kafka, so a loss of Redis could undo it. {trouble} "
+            "A worker will publish it when it can."
+        )
 
 
 async def _through_kafka(store: RedisStore, settings: Settings, events: Sequence[Event]) -> str | None:

@@ -11,11 +11,11 @@ from aiokafka import ConsumerRecord, TopicPartition
 
 from pagetrail.client.control import control_topic, send_events, start_control_sender
 from pagetrail.client.sender import Sender
-from pagetrail.core.events import Event, decode_event
+from pagetrail.core.events import Event, Forget, decode_event
 from pagetrail.core.fields import MAX_AHEAD_MS
-from pagetrail.errors import BadHit
+from pagetrail.errors import BadHit, Full
 from pagetrail.settings import Settings
-from pagetrail.store.notes import read_notes
+from pagetrail.store.notes import unpack_note
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import Position, RedisStore
 from streamer.service.partitions import Reader, fingerprint, offset_name
@@ -43,6 +43,7 @@ class ControlTopic:
         self._partition = TopicPartition(control_topic(settings.site), 0)
         self._name = offset_name(self._partition)
         self._checked_at, self._warned = -float("inf"), False
+        self._without_forget = range(0)
 
     @classmethod
     @asynccontextmanager
@@ -59,13 +60,9 @@ class ControlTopic:
         """Apply what Redis lacks, and publish what the topic lacks."""
         await self._apply(store)
         for shard in store.shards:
-            while users := await asyncio.to_thread(shard.unannounced):
-                notes = await asyncio.to_thread(read_notes, store, users)
-                await self.send([event for user, note in notes.items() for event in note.events(user)])
-                await asyncio.to_thread(shard.set_announced, users, True)
-                since = await asyncio.to_thread(read_notes, store, users)
-                changed = [user for user in users if since[user] != notes[user]]
-                await asyncio.to_thread(shard.set_announced, changed, False)
+            while notes := await asyncio.to_thread(shard.unannounced):
+                await self.send([event for user, note in notes.items() for event in unpack_note(note).events(user)])
+                await asyncio.to_thread(shard.set_announced, notes)
 
     async def _apply(self, store: RedisStore) -> None:
         # Redis first: another worker may take it past an end that was asked for earlier.
@@ -81,24 +78,43 @@ class ControlTopic:
             log.warning("%s drops old forgets and merges. Set its cleanup.policy to compact.", self._partition.topic)
 
         offset = position.offset
-        while max(offset, kept.start) < kept.stop:
-            records, end = await self._reader.read(self._partition, max(offset, kept.start), EVENTS_AT_ONCE)
+        while unread := range(max(offset, kept.start), kept.stop):
+            if not await asyncio.to_thread(_has_room, store) and not await self._has_forget(unread):
+                return
+            records, end = await self._reader.read(self._partition, unread.start, EVENTS_AT_ONCE)
             span = Span(self._name, offset, end, fingerprint(records[-1]) if records else None)
             await asyncio.to_thread(_apply_records, store, records, span)
             offset = end
 
+    async def _has_forget(self, unread: range) -> bool:
+        """Merges take room, so they wait for it, unless a forget waits behind them."""
+        offset = self._without_forget.stop if unread.start in self._without_forget else unread.start
+        while offset < unread.stop:
+            records, end = await self._reader.read(self._partition, offset, EVENTS_AT_ONCE)
+            if any(isinstance(event, Forget) for event in events_in(records)):
+                return True
+            offset, self._without_forget = end, range(unread.start, end)
+        return False
+
     def _start_anew(self, store: RedisStore) -> Position:
         for shard in store.shards:
-            for notes in shard.scan_notes():
-                shard.set_announced(list(notes), False)
+            shard.set_all_unannounced()
         store.advance_offsets([Span(self._name, 0, 0, "", resets=True)], {"topics_made_anew": 1})
         return Position(0)
+
+
+def _has_room(store: RedisStore) -> bool:
+    try:
+        store.check_room()
+    except Full:
+        return False
+    return True
 
 
 def _apply_records(store: RedisStore, records: list[ConsumerRecord], span: Span) -> None:
     events = events_in(records)
     check = partial(store.advance_offsets, [span._replace(end=span.start, last_record=None)])
-    check()
+    check()  # Both before and after the notes are read, so that no loss can fall in between.
     apply_events(store, events, unannounced=False, check=check)
     skipped = len(records) - len(events)
     store.advance_offsets([span], {"rejected_control": skipped} if skipped else {})

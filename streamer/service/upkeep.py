@@ -38,6 +38,7 @@ class Events:
             try:
                 self._topic = self._topic or await self._stack.enter_async_context(ControlTopic.opened(self._settings))
                 await self._topic.catch_up(self._store)
+                self._refused_until = 0.0
             except PagetrailError as error:
                 self._store.start_chain()
                 await self.stop()  # The next try starts afresh, since the topic may have been deleted.

@@ -10,7 +10,7 @@ from faust import Service
 
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.readers.columns import Cleaner
-from pagetrail.settings import Settings
+from pagetrail.settings import COUNTING, Settings
 from pagetrail.store.departures import drop_departed
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
@@ -147,7 +147,9 @@ class Worker(Service):
         self._pipeline.restore_settings()
         self._store.check_room()
         self._store.start_chain()
-        self._pipeline = Pipeline(self._store, self._pipeline.settings)
+        before, self._pipeline = self._pipeline.settings, Pipeline(self._store, self._pipeline.settings)
+        if (counting := self._pipeline.settings.to_json(COUNTING)) != before.to_json(COUNTING):
+            log.warning("Counting with %s now, after a rebuild or the loss of one.", counting.decode())
 
     async def _consume_assignment(self, goal: dict[str, int] | None) -> bool:
         """Commit each batch while fetching the next, until the partitions change. True once at the goal's offsets."""

@@ -68,3 +68,7 @@ def _move_hits(store: Store, committer: Committer, shard: Shard, visitors: list[
             if parked or len(copy):
                 shard.park(visitor, copy.to_json() if len(copy) else b"")
     remove_hits(committer, shard, dict.fromkeys(visitors, NO_LIMIT), "hits_merged")
+    # A forget that another worker applied meanwhile may have missed a copy that was parked after it.
+    since = read_notes(store, {*owners, *owners.values()})
+    if any(note.forgotten_ms > notes[user].forgotten_ms for user, note in since.items()):
+        _move_hits(store, committer, shard, visitors, {user: notes[user].joined(note) for user, note in since.items()})

@@ -37,6 +37,7 @@ class Pipeline:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.settings = open_for_writing(store, settings)
         self._store, self._recorded = store, store.state().recorded
+        self._floor_ms = store.state().floor_ms
         self._adder = Adder(store, Committer(self.settings))
         self.live = LiveRanker(store, self.settings)
         self._lists = ListWriter(store, self.live)
@@ -45,8 +46,11 @@ class Pipeline:
         self.refresh_seconds = 0.0
 
     def restore_settings(self) -> None:
-        """Give the store the site's last settings back, in case it has lost them."""
+        """Give the store the site's last settings and its floor back, in case it has lost them."""
         self._store.record_settings(self._recorded)
+        if self._floor_ms > self._store.state().floor_ms:
+            for shard in self._store.overfilling().shards:
+                shard.raise_floor(self._floor_ms)
 
     def add(self, hits: Hits, write_lists: bool) -> None:
         """During a backlog a user's list would be rewritten many times, so it is better left to `tend`."""
@@ -81,6 +85,7 @@ class Pipeline:
         state = self._store.state()
         if state.recorded.changed_ms >= self._recorded.changed_ms:
             self._recorded = state.recorded
+        self._floor_ms = max(self._floor_ms, state.floor_ms)
         if state.relist:
             # Any list may hold a page that is no longer to be shown.
             mark_every_list(self._store.overfilling())

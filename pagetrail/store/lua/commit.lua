@@ -15,17 +15,13 @@ for i, head in ipairs(redis.call('HMGET', heads, unpack(args.users))) do
 end
 if #losers > 1 then return losers end
 
-local function fields_of(values)
-  local fields = {}
-  for i = 1, #values / 2 do fields[i] = values[2 * i - 1] end
-  return fields
-end
-
+local changed = {}
+for i = 1, #args.heads / 2 do changed[i] = args.heads[2 * i - 1] end
 set_fields(heads, args.heads)
 set_fields(chunks, args.chunks)
 set_fields(notes, args.notes)
-call_all('SADD', marks, fields_of(args.heads))
-if args.unannounced then call_all('SADD', unannounced, fields_of(args.notes)) end
+call_all('SADD', marks, changed)
+if args.unannounced then set_fields(unannounced, args.notes) end
 
 for i = 2, #ARGV do redis.call('APPEND', KEYS[12 + i], ARGV[i]) end
 

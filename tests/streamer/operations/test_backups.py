@@ -30,7 +30,7 @@ from tests.sites import (
 FORMAT_1 = b"""\
 {"pagetrail_backup":1,"site":"shop","settings":{"gap_minutes":5.0,"retention_days":9},"changed_ms":5,\
 "floor_ms":1735603200000,"newest_ms":1735689610000,"days":[20089],"positions":{"hits:0":[7,"6:1:2"]}}
-{"forget":"ann","time":1735689700.0}
+{"forget":"ann","time":1735689700.0,"alone":true}
 {"merge":"anon","into":"bob","time":1735689700.0}
 {"titles":{"/a":"A"}}
 {"listed":true,"users":["bob"],"pages":["/a","/b"],"user":[0,0],"page":[1,0],"time":[1735689600000,1735689610000],\
@@ -109,7 +109,7 @@ def test_a_user_who_was_forgotten_after_the_backup_stays_forgotten(pagetrail, to
     [
         (gzip.compress(FORMAT_1)[:-30], "Cannot read backup"),
         (FORMAT_1.replace(b'{"end":5}\n', b""), "end is missing"),
-        (FORMAT_1.replace(b'{"forget":"ann","time":1735689700.0}\n', b""), "lines are missing"),
+        (FORMAT_1.replace(b'{"forget":"ann","time":1735689700.0,"alone":true}\n', b""), "lines are missing"),
         (FORMAT_1.replace(b'"page":[1,0]', b'"page":[2,0]'), "at line 5: its hits are out of range"),
         (FORMAT_1.replace(b'backup":1', b'backup":2'), "format 2"),
         (b"user,page,time\n", "pagetrail import"),
@@ -120,6 +120,12 @@ def test_a_damaged_backup_is_refused_before_anything_is_written(store, settings,
     with pytest.raises(PagetrailError, match=cause):
         restore(store, settings, "backup", without_kafka=True)
     assert store.redis.call("KEYS", f"{settings.site}:*") == []
+
+
+def test_hosts_are_not_restored_into_a_site_without(store, settings):
+    Path("backup").write_bytes(FORMAT_1.replace(b'"gap_minutes":5.0', b'"keep_host":true'))
+    with pytest.raises(PagetrailError, match="--keep-host=false"):
+        restore(store, settings.model_copy(update={"keep_host": False}), "backup", without_kafka=True)
 
 
 def test_a_backup_that_fails_leaves_the_earlier_one(store, settings):

@@ -6,8 +6,10 @@ import pytest
 from pagetrail import PagetrailError, Unavailable
 from pagetrail.core.hits import page_ids
 from pagetrail.readers.columns import Cleaner, Columns
-from pagetrail.store.ledger import TABLES
+from pagetrail.settings import Settings
+from pagetrail.store.ledger import TABLES, Tally
 from pagetrail.store.redis_store import RedisStore
+from scripts.redis_servers import single_redis
 from streamer.loading import load
 from streamer.operations import respelling
 from streamer.operations.recount import rebuild, verify
@@ -75,7 +77,7 @@ def test_a_rebuild_takes_hosts_off_stored_pages_and_can_be_finished_after_a_cras
     monkeypatch.setattr(respelling, "HITS_A_REMOVAL", 50)
 
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(store.shards[1], "page_hits", lambda: 1 / 0)
+        patch.setattr(respelling, "fold_overgrown", lambda store: 1 / 0)
         rebuild(store, settings.model_copy(update={"keep_host": False}))
     rebuild(store, settings)
     Pipeline(store, settings).finish()
@@ -83,3 +85,22 @@ def test_a_rebuild_takes_hosts_off_stored_pages_and_can_be_finished_after_a_cras
     assert verify(store, settings).problems == [] and store.redis.call("KEYS", "*:page:*.example*") == []
     with pytest.raises(PagetrailError, match="restore a backup"):
         rebuild(store, settings.model_copy(update={"shards": 3}))
+
+
+def test_a_rebuild_fails_if_redis_goes_back_in_the_middle_and_can_be_finished_when_it_is_full(monkeypatch):
+    with single_redis() as server:
+        settings, hits = Settings(redis_url=server.url), awkward_hits(Random(0))
+        store, changed = RedisStore(settings), settings.model_copy(update={"gap_minutes": 0.1})
+        Pipeline(store, settings).add(columns(hits), False)
+
+        def replace(tally, shard, real=Tally.replace):
+            snapshot = server.snapshot()
+            real(tally, shard)
+            server.restart(snapshot)
+
+        with monkeypatch.context() as patch, pytest.raises(Unavailable):
+            patch.setattr(Tally, "replace", replace)
+            rebuild(store, changed)
+        server.client.config_set("maxmemory", 1)
+        rebuild(store, settings)
+        assert_exact(store, hits, changed)

@@ -7,6 +7,7 @@ import pytest
 
 from pagetrail import Publisher
 from pagetrail.core.events import Forget, Merge
+from pagetrail.store.notes import read_notes
 from pagetrail.store.redis_store import RedisStore
 from scripts.servers import free_port
 from streamer.private_redis import private_redis
@@ -62,7 +63,7 @@ def test_without_kafka_commands_act_at_once_and_a_worker_publishes_it_later(page
     wait_for(lambda: store.offsets().get(f"{control.name}:0") == 2)
     control.delete()
     wait_for(lambda: store.counters().get("topics_made_anew") and store.offsets().get(f"{control.name}:0") == 2)
-    assert "Filling it again" in worker.said()
+    assert "Filling it again" in worker.said() and len({record.key for record in control.records()}) == 2
     store.redis.call("FLUSHALL")
     wait_for(lambda: has_read(store, topic, len(HITS)))
     assert_exact(store, HITS, events=EVENTS)
@@ -82,15 +83,18 @@ def test_forgetting_and_a_shorter_retention_work_while_redis_is_full(pagetrail, 
     store, hits = own_store, site_hits()
     topic.produce(map(message, hits))
     pagetrail("worker", "--until-idle")
-    first, second, *_ = sorted({user for _, user, _ in exported(store, "neighbours")})
+    first, second, third, fourth, *_ = sorted({user for _, user, _ in exported(store, "neighbours")})
     store.redis.call("CONFIG", "SET", "maxmemory", 1)
 
     pagetrail("forget", first)
     assert first not in users(store) | users_with_lists(store) | {row[1] for row in exported(store, "neighbours")}
-    worker = start("worker", "--retention-days", 2)
     with Publisher() as publisher:
+        publisher.merge(third, fourth)
+        worker = start("worker", "--retention-days", 2)
+        wait_for(lambda: "is full" in worker.said())
+        assert read_notes(store, [third])[third].link is None, "a merge alone waits for room"
         publisher.forget(second)
     wait_for(lambda: store.state().floor_ms and not store.backlog().sweeps and second not in users(store))
-    wait_for(lambda: "is full" in worker.said() and not store.departed() and users_with_lists(store) == users(store))
-    events = [Forget(user, 2 * START_MS) for user in (first, second)]
+    wait_for(lambda: not store.departed() and users_with_lists(store) == users(store))
+    events = [Forget(user, 2 * START_MS) for user in (first, second)] + [Merge(third, fourth, START_MS)]
     assert_exact(store, hits, settings.model_copy(update={"retention_days": 2}), events=events)

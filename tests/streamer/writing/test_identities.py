@@ -9,6 +9,7 @@ from batch import job
 from batch.job import run_job
 from pagetrail import Unavailable
 from pagetrail.core.events import Forget, Merge
+from pagetrail.core.notes import Note
 from pagetrail.settings import Settings
 from pagetrail.store.base import shard_of
 from pagetrail.store.departures import drop_departed
@@ -172,3 +173,18 @@ def test_a_job_that_read_a_user_before_they_were_forgotten_does_not_publish_them
     run_job(store, settings)
     assert "" in load_model(store).members and user not in load_model(store).members
     assert store.departed() == {}
+
+
+def test_a_forget_that_is_published_after_a_later_merge_does_not_reach_the_user(any_store):
+    Pipeline(any_store, Settings()).add(columns(visits("u", "/a")), False)
+    apply(any_store, Merge("anon", "u", LATE_MS + 1), *Note(forgotten_ms=LATE_MS).events("anon"))
+    Pipeline(any_store, Settings()).add(columns(visits("anon", "/b")), False)
+    assert [row[:2] for row in exported(any_store, "hits")] == [("u", "/a")]
+
+
+def test_a_user_takes_only_so_many_visitors(any_store, monkeypatch):
+    monkeypatch.setattr("pagetrail.core.notes.MAX_VISITORS", 2)
+    Pipeline(any_store, Settings()).add(columns([hit for name in "abc" for hit in visits(name, f"/{name}")]), False)
+    merges = [Merge(name, "u", START_MS) for name in "abc"]
+    apply(any_store, *merges, *merges)
+    assert [row[:2] for row in exported(any_store, "hits")] == [("c", "/c"), ("u", "/a"), ("u", "/b")]

@@ -82,3 +82,13 @@ def test_a_shorter_retention_makes_room_in_a_full_redis():
         shorter, more = settings.model_copy(update={"retention_days": 2}), on_days("u", 5)
         load([columns(more)], store, shorter)
         assert_exact(store, hits + more, shorter)
+
+
+def test_a_running_writer_gives_a_wiped_store_its_floor_back(store, settings):
+    load([columns(on_days("u", 0, 1, 2))], store, settings.model_copy(update={"retention_days": 1}))
+    running = Pipeline(store, settings.model_copy(update={"retention_days": 9}))
+    store.redis.call("FLUSHALL")
+    store.start_chain()
+    running.restore_settings()
+    running.add(columns(on_days("u", 0, 1, 2)), False)
+    assert days_kept(store) == [2]
