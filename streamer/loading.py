@@ -82,7 +82,10 @@ def load(batches: Iterable[Hits], store: Store, settings: Settings) -> Job:
         raise PagetrailError(f"The site {settings.site} has no hits. Import some, or publish them and run a worker.")
     pipeline = Pipeline(store, settings)
     try:
+        had = store.state().hits
         pipeline.expire()  # First as well, in case a shorter retention is to make room for these hits.
+        if (expired := had - store.state().hits) > 0:
+            say(f"Removed {expired:,} hits, to keep {pipeline.settings.retention_days:,} days.")
         for hits in _with_progress("Cutting sessions and counting", chain(first, batches)):
             pipeline.load(hits)
         pipeline.expire()

@@ -30,9 +30,8 @@ def encode_event(event: Event) -> bytes:
     b'{"merge":"anon7","into":"u17","time":1767225600.25}'
     """
     if isinstance(event, Forget):
-        return orjson.dumps(
-            {"forget": event.user, "time": event.until_ms / 1000} | ({"alone": True} if event.alone else {})
-        )
+        forget = {"forget": event.user, "time": event.until_ms / 1000}
+        return orjson.dumps(forget | {"alone": True} if event.alone else forget)
     return orjson.dumps({"merge": event.visitor, "into": event.user, "time": event.time_ms / 1000})
 
 

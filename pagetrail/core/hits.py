@@ -26,6 +26,8 @@ class Hits:
     """Unix milliseconds."""
     status: Ints
     """FINE, NOT_FOUND or FAILED."""
+    hosts: frozenset[str] = frozenset()
+    """Those that were kept in the pages. By its text alone, example.com/a cannot be told from an id."""
 
     @classmethod
     def of(cls, users: list[str], timelines: Timelines, texts_of: Callable[[Ints], list[str]]) -> "Hits":
@@ -37,11 +39,12 @@ class Hits:
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "Hits":
-        columns = (np.array(fields[name], np.int64) for name in ("user", "page", "time", "status"))
-        return cls(fields["users"], fields["pages"], *columns)
+        user, page, time, status = (np.array(fields[name], np.int64) for name in ("user", "page", "time", "status"))
+        return cls(fields["users"], fields["pages"], user, page, time, status)
 
     def to_json(self, **more: object) -> bytes:
-        return orjson.dumps(more | vars(self), option=orjson.OPT_SERIALIZE_NUMPY)
+        fields = {name: value for name, value in vars(self).items() if name != "hosts"}
+        return orjson.dumps(more | fields, option=orjson.OPT_SERIALIZE_NUMPY)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -65,6 +68,7 @@ class Hits:
             page,
             self.time[positions],
             self.status[positions],
+            self.hosts,
         )
 
 

@@ -4,9 +4,11 @@ import re
 from urllib.parse import unquote
 
 _ORIGIN = re.compile(r"(?:(?P<scheme>https?:)|(?=//[^/?#]*\.))//(?:[^/?#]*@)?(?P<host>[^/?#]*)", re.IGNORECASE)
-_KEPT_HOST = re.compile(r"(localhost|[^\s/?#:.A-Z]+(\.[^\s/?#:.A-Z]+)+|\[[0-9a-f:.]+\])(:\d+)?/")
 _RELATIVE_WITH_QUERY = re.compile(r"[^?#]*\?[^=#]*=")
-_PARAMETER_IN_TEXT = re.compile(r'(?<=[?&])(?P<name>[^\s"?&=]{1,100}=)[^\s"&]{0,2048}')
+_PARAMETER_IN_TEXT = re.compile(r'(?<=[?&#;])(?P<name>[^\s"?&#;=]{1,100}=)(?:(?!#[^\s"&=]{1,100}=)[^\s"&]){0,2048}')
+_LOGIN_IN_TEXT = re.compile(r'(?<=//)[^\s"/?#]{1,512}@')
+# Some JSON encoders write these signs of a URL as escapes.
+_ESCAPED_SIGN = re.compile(r"(?<!\\)\\(?:u00(26|3[dD])|/)")
 _SESSION_IN_PATH = re.compile(r";jsessionid=[^/]*", re.IGNORECASE)
 _DROPPED_PARAMETER = re.compile(
     r"""
@@ -56,11 +58,14 @@ def _is_dropped(parameter: str) -> bool:
 
 
 def redacted(text: str) -> str:
-    """Any text, without the values of those parameters.
+    """Any text, without the values of those parameters, or a URL's login.
 
     >>> redacted('{"page": "/a?b=1&token=s3", "user')
     '{"page": "/a?b=1&token=", "user'
+    >>> redacted("https://ann:pw@example.com/cb?a=1#access_token=s3 /r?a=1" + chr(92) + "u0026token=s3")
+    'https://example.com/cb?a=1#access_token= /r?a=1&token='
     """
+    text = _LOGIN_IN_TEXT.sub("", _ESCAPED_SIGN.sub(lambda found: chr(int(found[1] or "2f", 16)), text))
     return _PARAMETER_IN_TEXT.sub(lambda found: found["name"] if _is_dropped(found[0]) else found[0], text)
 
 
@@ -77,10 +82,11 @@ def without_origin(page: str, keep_host: bool) -> str:
     return (origin["host"].lower() if keep_host else "") + "/" + page[origin.end() :].lstrip("/")
 
 
-def with_scheme(page: str) -> str:
-    """A page that was stored with its host, as a URL again.
+def host_of(page: str) -> str | None:
+    """As `without_origin` keeps it.
 
-    >>> with_scheme("example.com/a"), with_scheme("/a"), with_scheme("books/7")
-    ('https://example.com/a', '/a', 'books/7')
+    >>> host_of("https://ann@Example.com:8080/a"), host_of("index.php/a")
+    ('example.com:8080', None)
     """
-    return f"https://{page}" if _KEPT_HOST.match(page) else page
+    origin = _ORIGIN.match(page)
+    return origin["host"].lower() if origin else None

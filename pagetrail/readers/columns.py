@@ -13,6 +13,7 @@ import numpy as np
 from pagetrail.core import fields
 from pagetrail.core.arrays import Floats, Ints
 from pagetrail.core.hits import Hits
+from pagetrail.core.urls import host_of
 from pagetrail.errors import BadHit
 from pagetrail.settings import Settings
 
@@ -40,10 +41,13 @@ class Reject(NamedTuple):
 class Cleaner:
     clean_page: Callable[[object], str]
     zone: tzinfo
+    keeps_hosts: bool = False
 
     @classmethod
     def for_storing(cls, settings: Settings) -> "Cleaner":
-        return cls(partial(fields.clean_page, keep_host=settings.keep_host), ZoneInfo(settings.timezone))
+        return cls(
+            partial(fields.clean_page, keep_host=settings.keep_host), ZoneInfo(settings.timezone), settings.keep_host
+        )
 
     @classmethod
     def for_publishing(cls, settings: Settings) -> "Cleaner":
@@ -104,7 +108,9 @@ class Gathering:
     def hits(self) -> Hits:
         user, page, time, status = np.concatenate(self._pieces, axis=1)
         classes = np.array(list(self._statuses.results), np.int64)
-        hits = Hits(list(self._users.results), list(self._pages.results), user, page, time, classes[status])
+        urls = (raw for raw, number in self._pages.items() if isinstance(raw, str) and number >= 0)
+        hosts = frozenset(filter(None, (host_of(url.strip()) for url in urls)) if self._cleaner.keeps_hosts else ())
+        hits = Hits(list(self._users.results), list(self._pages.results), user, page, time, classes[status], hosts)
         # A rejected row may have left a user or a page that no hit names.
         return hits.take(np.arange(len(hits))) if self._had_rejects else hits
 

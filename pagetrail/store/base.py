@@ -1,6 +1,6 @@
 """What a store does. It deals only in bytes, so Redis and memory apply the very same changes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 from zlib import crc32
 
@@ -225,6 +225,9 @@ class Store(Protocol):
 
     def texts(self, ids: Sequence[bytes]) -> list[str]:
         """Empty for a page that is gone."""
+
+    def add_hosts(self, hosts: Collection[str]) -> None:
+        """Record hosts that stored pages start with, so that a rebuild can take them off."""
 
     def marked_pages(self, limit: int) -> dict[bytes, bytes]:
         """The ids of pages whose list waits, each with its latest mark."""

@@ -182,9 +182,10 @@ class Connection:
         if isinstance(error, exceptions.NoPermissionError) or any(words in cause for words in _DENIED_IN_A_SCRIPT):
             return PagetrailError(f"{where} denies its user a permission ({cause}). docs/redis.md has those needed.")
         if isinstance(error, _AWAY):
-            return Unavailable(f"Cannot reach {where} ({cause}). Check that it runs, and redis_url.")
+            tls = ", which asks for TLS" * bool(self._servers.options.get("ssl"))
+            return Unavailable(f"Cannot reach {where} ({cause}). Check that it runs, and redis_url{tls}.")
         if isinstance(error, exceptions.OutOfMemoryError) or cause.startswith("OOM"):
-            return Full(f"{where} is full. Raise its maxmemory, or lower retention_days.")
+            return Full(f"{where} is full. Raise its maxmemory, or lower retention_days unless you just have.")
         # The last is what redis-py raises once it has been told to try again for half a second.
         if isinstance(error, exceptions.AskError | exceptions.TryAgainError) or type(error) is exceptions.ClusterError:
             return Moving(f"{where} is moving a shard to another node.")

@@ -52,4 +52,5 @@ class Keys:
         self.chain = shard + "chain:"
         self.lease = shard + "lease:"
         self.model = shard + "model:"
+        self.hosts = shard + "hosts"
         self.departed = shard + "departed"

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import compress, islice
 from typing import Any, TypeVar
 
@@ -144,6 +144,9 @@ class MemoryStore:
 
     def texts(self, ids: Sequence[bytes]) -> list[str]:
         return [self._texts.get(page, "") for page in ids]
+
+    def add_hosts(self, hosts: Collection[str]) -> None:
+        """A site in memory is never rebuilt."""
 
     def read_parts(self, places: Sequence[Place]) -> list[PartRead]:
         def read(place: Place) -> PartRead:

@@ -25,7 +25,7 @@ _REFUSALS = {
     b"held": "Writers are held off while `pagetrail verify`, `rebuild` or `backup` runs.",
     b"unheld": "Other writers could not be held off all the way.",
     b"rebuilding": "A rebuild did not finish. Run `pagetrail rebuild` again.",
-    b"resettled": "The site's recorded settings have changed. If this goes on, run `pagetrail rebuild`.",
+    b"resettled": "The site's recorded settings have changed. Only if this is said again is a rebuild needed.",
 }
 
 

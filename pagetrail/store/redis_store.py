@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -185,6 +185,13 @@ class RedisStore:
             for row, text in zip(missing, shard.texts([ids[row] for row in missing])):
                 texts[row] = text
         return texts
+
+    def add_hosts(self, hosts: Collection[str]) -> None:
+        for some in in_calls(list(hosts)):
+            self.redis.write("SADD", self.keys.hosts, *some)
+
+    def hosts(self) -> set[str]:
+        return {host.decode() for some in self.redis.scan("SSCAN", self.keys.hosts) for host in some}
 
     # The chain and the offsets
 

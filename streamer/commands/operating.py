@@ -118,7 +118,8 @@ def restore(file: str = "-", /, *, without_kafka: bool = False, given: Given = N
     settings = settings_of(given)
     store = RedisStore(settings)
     store.check_server()
-    output.say(f"Restored a backup of {backups.restore(store, settings, file, without_kafka):,} hits.")
+    hits = backups.restore(store, settings, file, without_kafka)
+    output.say(f"Restored a backup of {hits:,} hits. The site {settings.site} now has {store.state().hits:,}.")
     _learn(store, settings)
 
 

@@ -6,7 +6,9 @@ from cyclopts import Parameter
 
 from pagetrail.settings import Settings, load_settings
 
-Given = Annotated[Settings | None, Parameter(name="*", group="Settings")]
+Given = Annotated[
+    Settings | None, Parameter(name="*", group="Settings", negative=None, negative_iterable=(), negative_none=())
+]
 
 
 def settings_of(given: Settings | None) -> Settings:

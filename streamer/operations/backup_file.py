@@ -33,6 +33,7 @@ class Header(BaseModel):
     floor_ms: int
     newest_ms: int
     days: list[int]
+    hosts: list[str]
     positions: dict[str, Position]
 
 
@@ -99,14 +100,15 @@ def _replacing(path: str) -> Iterator[IO[bytes]]:
         with open(sys.stdout.fileno() if path == "-" else path, "wb", closefd=path != "-") as stream:
             yield stream
         return
-    with tempfile.TemporaryDirectory(prefix=".pagetrail-", dir=Path(path).parent) as folder:
+    target = Path(path).resolve()
+    with tempfile.TemporaryDirectory(prefix=".pagetrail-", dir=target.parent) as folder:
         draft = Path(folder, "backup")
         draft.touch(0o600)
         with draft.open("wb") as out:
             yield out
             out.flush()
             os.fsync(out.fileno())
-        draft.replace(path)
+        draft.replace(target)
 
 
 def read_backup(path: str | Path, name: str) -> Iterator[Entry]:

@@ -11,13 +11,15 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import orjson
 from aiokafka import TopicPartition
 
 from pagetrail.client.control import control_topic
 from pagetrail.core.arrays import NO_LIMIT
 from pagetrail.core.events import Event, Forget, Merge
 from pagetrail.core.hits import Hits
-from pagetrail.errors import PagetrailError
+from pagetrail.core.timelines import DAY_MS
+from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.settings import KEEPING, SHOWING, Settings
 from pagetrail.store.notes import scan_notes
 from pagetrail.store.records import page_texts, scan_timelines
@@ -27,7 +29,7 @@ from pagetrail.store.site import record, values_of
 from streamer.operations.backup_file import BACKUP_FORMAT, Block, Entry, Header, Titles, read_backup, write_backup
 from streamer.operations.recount import holding
 from streamer.operations.telling import apply_directly
-from streamer.output import progress
+from streamer.output import progress, say
 from streamer.service.control import EVENTS_AT_ONCE, ControlTopic, events_in
 from streamer.service.partitions import Reader, offset_name, partitions_of
 from streamer.writing.pipeline import Pipeline
@@ -61,6 +63,7 @@ def _entries(store: RedisStore, site: str) -> Iterator[Entry]:
         floor_ms=state.floor_ms,
         newest_ms=state.newest_ms,
         days=sorted({day for shard in store.shards for day in shard.days()}),
+        hosts=sorted(store.hosts()),
         positions=positions,
     )
     for notes in chain.from_iterable(map(scan_notes, store.shards)):
@@ -90,30 +93,48 @@ def restore(store: RedisStore, settings: Settings, name: str, without_kafka: boo
                 shutil.copyfileobj(source, copy)
         with progress("Checking the backup"):
             hits = sum(len(entry.hits) for entry in read_backup(path, name) if isinstance(entry, Block))
-        with progress("Restoring"):
-            _restore(store, settings, read_backup(path, name), without_kafka)
+        entries = read_backup(path, name)
+        header = next(entries)
+        assert isinstance(header, Header)
+        sites = [] if without_kafka else _sites_with_events(settings, header)
+        pipeline = _open(store, settings, header)
+        try:
+            asyncio.run(_apply_topics(store, settings, sites))
+            with progress("Restoring"):
+                _add(store, pipeline, entries)
+        except Unavailable as error:
+            raise Unavailable(f"{error} Only a part of the backup is restored, so run this again.") from None
+    stored = store.positions()
+    store.advance_offsets([Span(name, 0, *at) for name, at in header.positions.items() if name not in stored])
+    if store.state().floor_ms > min(header.days, default=NO_LIMIT // DAY_MS) * DAY_MS:
+        say("The backup has days that have expired here. To get those back, restore it into an empty site.")
     return hits
 
 
-def _restore(store: RedisStore, settings: Settings, entries: Iterator[Entry], without_kafka: bool) -> None:
-    header = next(entries)
-    assert isinstance(header, Header)
-    sites = [] if without_kafka else _sites_with_events(settings, header)
-    # Another site's floor and settings could expire what this one has.
-    own = header.site == settings.site or not store.state().hits
-    saved = settings.without(SHOWING | KEEPING).over(header.settings)
-    if header.settings.get("keep_host") and not saved.over(values_of(store.state().recorded)).keep_host:
+def _open(store: RedisStore, settings: Settings, header: Header) -> Pipeline:
+    state, origin = store.state(), store.redis.call("HGET", store.keys.meta, "origin") or b""
+    if state.hits and header.site not in (settings.site, origin.decode()):
+        raise PagetrailError(
+            f"The backup is of the site {header.site}, whose forgets and floor could erase hits of {settings.site}. "
+            "Restore it into an empty site."
+        )
+    saved = settings.without(SHOWING | KEEPING).over(header.settings | orjson.loads(state.recorded.counting or b"{}"))
+    if header.settings.get("keep_host") and not saved.keep_host:
         raise PagetrailError(
             "The backup's pages have their hosts, but keep_host is off here. Restore it into a site that keeps them, "
-            "and then run `pagetrail rebuild --keep-host=false`."
+            "and then run `pagetrail rebuild --no-keep-host`."
         )
-    if own:
-        record(store, saved, header.changed_ms)
+    record(store, saved, header.changed_ms)
     pipeline = Pipeline(store, settings)
+    if not state.hits:
+        store.redis.write("HSET", store.keys.meta, "origin", header.site)
+    store.add_hosts(header.hosts)
     for shard in store.shards:
-        shard.raise_times(header.days, floor_ms=header.floor_ms * own, newest_ms=header.newest_ms)
-    asyncio.run(_apply_topics(store, settings, sites))
+        shard.raise_times(header.days, floor_ms=header.floor_ms, newest_ms=header.newest_ms)
+    return pipeline
 
+
+def _add(store: RedisStore, pipeline: Pipeline, entries: Iterator[Entry]) -> None:
     events: list[Event] = []
     for entry in chain(entries, [None]):
         if isinstance(entry, Forget | Merge):
@@ -125,8 +146,6 @@ def _restore(store: RedisStore, settings: Settings, entries: Iterator[Entry], wi
             store.redis.write("HSET", store.keys.titles, *chain.from_iterable(entry.titles.items()))
         elif isinstance(entry, Block):
             pipeline.load(entry.hits, "dirty" if entry.listed else "stale")
-    stored = store.positions()
-    store.advance_offsets([Span(name, 0, *at) for name, at in header.positions.items() if name not in stored])
 
 
 def _sites_with_events(settings: Settings, header: Header) -> list[str]:

@@ -52,6 +52,8 @@ def verify(store: RedisStore, settings: Settings) -> Verdict:
         state = store.state()
         settings = agreed(settings, state)
         users, hits, problems = 0, 0, ["A rebuild did not finish."] if state.rebuilding else []
+        if len({shard.read_hash(shard.keys.meta).get("counting") for shard in store.shards} - {None}) > 1:
+            problems.append("The shards were counted with different settings.")
         for shard in store.shards:
             counted = _recount(store, shard, settings)
             users, hits = users + counted.users, hits + counted.page_hits.total()
@@ -88,7 +90,7 @@ def rebuild(store: RedisStore, settings: Settings) -> None:
         new = with_recorded(settings, state).over(orjson.loads(state.rebuilding or b"{}"))
         counting = new.to_json(COUNTING)
         for shard in store.shards:
-            if spellings := new_spellings(shard, old, new):
+            if spellings := new_spellings(shard, store.hosts() if old.keep_host else set(), new.keep_host):
                 shard.begin_rebuild(counting)
                 respell(store, shard, Committer(old, hold=token), spellings)
         counted = [_recount(store, shard, new) for shard in store.shards]

@@ -5,8 +5,7 @@ import numpy as np
 from pagetrail.core.arrays import IdIndex, Ints
 from pagetrail.core.hits import page_ids
 from pagetrail.core.timelines import merged
-from pagetrail.core.urls import with_scheme, without_origin, without_secrets
-from pagetrail.settings import Settings
+from pagetrail.core.urls import without_origin, without_secrets
 from pagetrail.store.base import Refusal, Store
 from pagetrail.store.ledger import fold_overgrown
 from pagetrail.store.records import field_ids, page_texts, scan_timelines, unpack
@@ -15,12 +14,13 @@ from streamer.writing.commits import Change, Committer
 from streamer.writing.removals import HITS_A_REMOVAL
 
 
-def new_spellings(shard: RedisShard, old: Settings, new: Settings) -> dict[int, str]:
+def new_spellings(shard: RedisShard, hosts: set[str], keep_host: bool) -> dict[int, str]:
     """By page id, for the pages whose spelling changes. A host that was dropped cannot be brought back."""
     fields = list(shard.page_hits())
     spellings = {}
     for id_, page in zip(field_ids(fields).tolist(), shard.texts(fields)):
-        spelling = without_origin(without_secrets(with_scheme(page) if old.keep_host else page), new.keep_host)
+        host, slash, _ = page.partition("/")
+        spelling = without_origin(without_secrets(f"https://{page}" if slash and host in hosts else page), keep_host)
         if spelling and spelling != page:
             spellings[id_] = spelling
     return spellings

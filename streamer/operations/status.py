@@ -21,6 +21,8 @@ _SECONDS_FOR_KAFKA = 5
 def site_status(store: RedisStore, settings: Settings) -> dict[str, Any]:
     state, counters, offsets = store.state(), store.counters(), store.offsets()
     recorded = with_recorded(Settings(), state)
+    if not state.recorded.counting:
+        say(f"Redis at {store.redis.address} has no site named {settings.site} yet.")
     model = {
         "id": state.model,
         "age_seconds": round(time.time() - state.job.finished) if state.job.finished else None,
@@ -50,7 +52,7 @@ def site_status(store: RedisStore, settings: Settings) -> dict[str, Any]:
         "rejects": rejects,
         "counters": dict.fromkeys(_ALWAYS_COUNTED, 0) | counters,
         "memory_bytes": by_kind,
-        "redis_bytes": space._asdict(),
+        "redis_memory_bytes": space._asdict(),
         "days_until_full": days_until_full(hits_by_day, recorded.retention_days, free_hits) if space.free else 0,
         "offsets": dict(sorted(offsets.items())),
         "settings": recorded.model_dump(include=set(COUNTING | SHOWING | KEEPING)),
@@ -65,12 +67,13 @@ def _lag(settings: Settings, offsets: dict[str, int]) -> int | None:
     """Messages that no worker has taken in. None for a site without Kafka, or if that does not answer."""
     if not offsets and "kafka_brokers" not in settings.model_fields_set:
         return None
+    from pagetrail.client.control import control_topic
     from streamer.service.partitions import Reader, offset_name, partitions_of
 
     async def lag() -> int | None:
-        topics = {name.rpartition(":")[0] for name in offsets}
-        if not topics or "topic" in settings.model_fields_set:
-            topics = {settings.topic, f"{settings.site}-control"}
+        control, read = control_topic(settings.site), {name.rpartition(":")[0] for name in offsets}
+        # The topic that the site has read, unless it has read none, or also the one of the settings.
+        topics = {control, *(read if read - {control} and settings.topic not in read else [settings.topic])}
         async with asyncio.timeout(_SECONDS_FOR_KAFKA):
             if not (partitions := await partitions_of(settings, topics)):
                 return None
@@ -101,5 +104,5 @@ def in_words(name: str, value: object) -> str:
     if isinstance(value, int):
         return f"{value / 1e6:,.1f} MB" if name.endswith("_bytes") else f"{value:,}"
     if value is None:
-        return "never, at the present rate" if name == "days_until_full" else "none"
+        return {"days_until_full": "never, at the present rate", "lag": "not known"}.get(name, "none")
     return str(value)

@@ -69,21 +69,27 @@ def _tell(store: RedisStore, settings: Settings, events: Sequence[Event]) -> Non
 
 async def _through_kafka(store: RedisStore, settings: Settings, events: Sequence[Event]) -> str | None:
     """Publish the events and catch up with the topic. Otherwise returns what was in the way."""
-    has_site = bool(store.state().recorded.counting)
+    has_site, topics = bool(store.state().recorded.counting), [control_topic(settings.site)]
     async with AsyncExitStack() as stack:
         try:
-            if not await partitions_of(settings, [settings.topic, control_topic(settings.site)]):
-                raise PagetrailError(f"Kafka at {settings.kafka_brokers} has no topic {settings.topic}.")
+            # A name that neither Redis nor Kafka knows is misspelt. If only Kafka does, Redis was wiped.
+            if not await partitions_of(settings, topics + [settings.topic] * has_site):
+                raise PagetrailError(f"Kafka at {settings.kafka_brokers} has no topic {topics[0]}.")
             topic = await stack.enter_async_context(ControlTopic.opened(settings))
             await topic.send(events)
         except PagetrailError as error:
             if not has_site:
                 raise PagetrailError(f"Redis at {store.redis.address} has no site named {settings.site}.") from None
             return str(error)
-        if has_site:
-            await topic.catch_up(store.overfilling())
-        else:
-            say(f"Redis has no site named {settings.site} now. This is on Kafka, and applies once a worker runs.")
+        try:
+            if has_site:
+                await topic.catch_up(store.overfilling())
+            else:
+                say(f"Redis has no site named {settings.site} now. This is on Kafka, and applies once a worker runs.")
+        except PagetrailError as error:
+            raise PagetrailError(
+                f"This is on Kafka, so workers will apply it, but this command could not. {error}"
+            ) from None
     return None
 
 

@@ -47,6 +47,7 @@ class Adder:
         """As of the last commit that was refused for it."""
 
     def add(self, hits: Hits, mark: Mark = "dirty", then: Changed | None = None, forwarded: bool = False) -> None:
+        self._store.add_hosts(hits.hosts)
         shards, users, user = self._store.shards, hits.users, hits.user
         starts = [0, len(users)]
         if len(shards) > 1:

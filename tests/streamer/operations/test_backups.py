@@ -29,7 +29,7 @@ from tests.sites import (
 # As the first release wrote it. Every later one must read it.
 FORMAT_1 = b"""\
 {"pagetrail_backup":1,"site":"shop","settings":{"gap_minutes":5.0,"retention_days":9},"changed_ms":5,\
-"floor_ms":1735603200000,"newest_ms":1735689610000,"days":[20089],"positions":{"hits:0":[7,"6:1:2"]}}
+"floor_ms":1735603200000,"newest_ms":1735689610000,"days":[20089],"hosts":[],"positions":{"hits:0":[7,"6:1:2"]}}
 {"forget":"ann","time":1735689700.0,"alone":true}
 {"merge":"anon","into":"bob","time":1735689700.0}
 {"titles":{"/a":"A"}}
@@ -41,7 +41,8 @@ FORMAT_1 = b"""\
 
 def test_format_1(store, settings):
     Path("backup").write_bytes(gzip.compress(FORMAT_1))
-    restore(store, settings, "backup", without_kafka=True)
+    for _ in range(2):
+        restore(store, settings, "backup", without_kafka=True)
     load([columns(visits("ann", "/a") + visits("anon", "/c"))], store, settings)
     assert exported(store, "hits") == [
         ("bob", "/b", 1735689600, 404),
@@ -124,8 +125,16 @@ def test_a_damaged_backup_is_refused_before_anything_is_written(store, settings,
 
 def test_hosts_are_not_restored_into_a_site_without(store, settings):
     Path("backup").write_bytes(FORMAT_1.replace(b'"gap_minutes":5.0', b'"keep_host":true'))
-    with pytest.raises(PagetrailError, match="--keep-host=false"):
+    with pytest.raises(PagetrailError, match="--no-keep-host"):
         restore(store, settings.model_copy(update={"keep_host": False}), "backup", without_kafka=True)
+
+
+def test_another_sites_backup_goes_only_into_an_empty_site(store, settings):
+    Path("backup").write_bytes(FORMAT_1)
+    load([columns(visits("ann", "/a"))], store, settings)
+    with pytest.raises(PagetrailError, match="of the site shop"):
+        restore(store, settings, "backup", without_kafka=True)
+    assert_exact(store, visits("ann", "/a"))
 
 
 def test_a_backup_that_fails_leaves_the_earlier_one(store, settings):

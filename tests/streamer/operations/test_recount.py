@@ -68,8 +68,8 @@ def test_nothing_is_committed_after_a_rebuild_that_died(store, settings, hits):
 
 
 def test_a_rebuild_takes_hosts_off_stored_pages_and_can_be_finished_after_a_crash(settings, monkeypatch):
-    random, hosts = Random(0), ["https://a.example", "https://b.example:8080", ""]
-    hits = awkward_hits(random, count=900) + visits("ids", "books/7", "C#")
+    random, hosts = Random(0), ["https://a.example", "http://B.example:8080", "http://intranet", ""]
+    hits = awkward_hits(random, count=900) + visits("ids", "node.js/streams", "C#")
     hosted = [hit._replace(page=random.choice(hosts) * (hit.page[0] == "/") + hit.page) for hit in hits + hits[:300]]
     with_host, store = settings.model_copy(update={"keep_host": True, "shards": 2}), RedisStore(settings)
     cleaned, _ = Cleaner.for_storing(with_host).clean(Columns(*zip(*hosted), {}), np.full(len(hosted), 2**42))

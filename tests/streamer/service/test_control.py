@@ -54,7 +54,6 @@ def test_without_kafka_commands_act_at_once_and_a_worker_publishes_it_later(page
     assert json.loads(pagetrail("forget", "ann", "--json", *away).stdout) == {"users": 1, "hits": 2}
     pagetrail("merge", "anon", "bob", *away)
     assert "already merged into bob" in pagetrail("merge", "anon", "cy", *away, status=1).stderr
-    assert "no site named typo" in pagetrail("forget", "ann", "--site", "typo", *away, status=1).stderr
     assert_exact(store, HITS, events=EVENTS)
     assert users_with_lists(store) == {"bob"}
 
@@ -68,6 +67,7 @@ def test_without_kafka_commands_act_at_once_and_a_worker_publishes_it_later(page
     wait_for(lambda: has_read(store, topic, len(HITS)))
     assert_exact(store, HITS, events=EVENTS)
 
+    assert "no site named typo" in pagetrail("forget", "bob", "--site", "typo", status=1).stderr
     assert "not yet on Kafka" in pagetrail("forget", "bob", *away, status=1).stderr
     assert users(store) == set()
 
