@@ -102,6 +102,9 @@ def assert_exact(store, hits, settings=None, most=10_000, events=()):
     assert stored == [hit for user in sorted(timelines) for hit in timelines[user]]
     assert (store.state().hits, store.state().users) == (len(stored), len(timelines))
 
+    by_day = sum((Counter(shard.days()) for shard in store.shards), Counter())
+    assert by_day == Counter(hit.ms // slow.DAY_MS for hit in stored)
+
     sessions = slow.sessions(hits, settings.debounce_seconds * 1000, settings.gap_minutes * 60_000, most)
     assert [row[:5] for row in exported(store, "sessions", settings)] == [
         (each[0].user, each[0].ms / 1000, each[-1].ms / 1000, len(each), len({hit.page for hit in each}))

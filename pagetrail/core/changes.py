@@ -8,13 +8,15 @@ from pagetrail.core.arrays import IdIndex, Ints, Rows, kernel, ranges
 from pagetrail.core.buckets import bucket_of
 from pagetrail.core.counts import Counts, Table, counts_of, joined, netted
 from pagetrail.core.sessions import MAX_SESSION_PAGES, Pauses, Sessions, sessionize
-from pagetrail.core.timelines import Timelines
+from pagetrail.core.timelines import DAY_MS, Timelines
 
 
 class Changes(NamedTuple):
     tables: dict[Table, Counts]
     hits: Counts
     """Stored hits for each page, bounced and failed ones too."""
+    days: dict[int, int]
+    """The same for each day."""
     full_sessions: int
     """Those that have reached the limit on pages."""
 
@@ -52,7 +54,29 @@ def changes_between(before: Timelines, after: Timelines, pauses: Pauses) -> Chan
         "steps": net(_steps(old, was, ids), _steps(new, now, ids)),
     }
     were_full, are_full = (int((each.lengths == MAX_SESSION_PAGES).sum()) for each in (old_baskets, new_baskets))
-    return Changes(tables, by_page(old_pages, new_pages), are_full - were_full)
+    return Changes(tables, by_page(old_pages, new_pages), _by_day(before.time, after.time), are_full - were_full)
+
+
+def _by_day(less: Ints, more: Ints) -> dict[int, int]:
+    change = np.zeros(max(less.max(initial=0), more.max(initial=0)) // DAY_MS + 1, np.int64)
+    _count_days(less, more, change)
+    days = np.flatnonzero(change)
+    return dict(zip(days.tolist(), change[days].tolist()))
+
+
+@kernel
+def _count_days(less: Ints, more: Ints, change: Ints) -> None:
+    """Most times are in both, and in the same order. Those are passed over."""
+    i = j = 0
+    while i < len(less) or j < len(more):
+        if i < len(less) and j < len(more) and less[i] == more[j]:
+            i, j = i + 1, j + 1
+        elif len(less) - i > len(more) - j:
+            change[less[i] // DAY_MS] -= 1
+            i += 1
+        else:
+            change[more[j] // DAY_MS] += 1
+            j += 1
 
 
 def _views(sessions: Sessions, stretches: Stretches, ids: Ints) -> Counts:

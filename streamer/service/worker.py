@@ -60,6 +60,8 @@ class Worker(Service):
         warming = asyncio.create_task(asyncio.to_thread(warm_up))
         await self._dead_letters.start()
         await self._consumer.start()
+        with suppress(Unavailable):
+            await self._events.catch_up()
         await warming
         report_kafka_trouble(log, self._settings.kafka_brokers)
         self._loops = [

@@ -11,7 +11,7 @@ from pagetrail.core.arrays import NO_INTS, NO_LIMIT, IdIndex, Ints
 from pagetrail.core.changes import changes_between
 from pagetrail.core.notes import Note
 from pagetrail.core.sessions import Pauses
-from pagetrail.core.timelines import DAY_MS, Timelines
+from pagetrail.core.timelines import Timelines
 from pagetrail.settings import COUNTING, Settings
 from pagetrail.store.base import Commit, Mark, Refusal, Shard
 from pagetrail.store.layout import VERSION
@@ -93,18 +93,9 @@ class Committer:
             page_hits=changes.hits.n.tolist(),
             page_texts=list(map(change.texts.get, pages.tolist(), repeat(""))),
             marked_pages=id_fields(marked),
-            days=dict.fromkeys(change.days.tolist(), 0) | _by_day(before.time, after.time),
+            days=dict.fromkeys(change.days.tolist(), 0) | changes.days,
             newest_ms=change.newest_ms,
             totals=totals,
             counters={name: number for name, number in counters.items() if number},
         )
         return shard.commit(commit) or rewrite
-
-
-def _by_day(less: Ints, more: Ints) -> dict[int, int]:
-    gained, lost = np.bincount(more // DAY_MS), np.bincount(less // DAY_MS)
-    change = np.zeros(max(len(gained), len(lost)), np.int64)
-    change[: len(gained)] = gained
-    change[: len(lost)] -= lost
-    days = np.flatnonzero(change)
-    return dict(zip(days.tolist(), change[days].tolist()))
