@@ -73,7 +73,7 @@ def print_recommendations(items: Sequence[Recommendation]) -> None:
         say("Nothing to recommend. A page is shown once enough different users (min_visitors) have seen it.")
         return
     fields = [field for field in Recommendation._fields if any(getattr(item, field) is not None for item in items)]
-    shown = [item._asdict() | {"score": f"{item.score:.4f}"} for item in items]
+    shown = [item._asdict() | {"score": f"{item.score:.3f}"} for item in items]
     print_table(fields, ([item[field] or "" for field in fields] for item in shown))
 
 

@@ -2,7 +2,7 @@
 
 Appending packed rows costs Redis a small fraction of incrementing a field for each, and lets every worker follow
 the live signals by reading only what is new. A table has a fixed number of parts, so that no read or write is large.
-Each part is a base of netted rows and a tail of appended ones, which any worker folds into the base from time to time.
+Each part is a compressed base of netted rows and a tail of appended ones, which any worker folds in now and then.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +14,7 @@ from pagetrail.core.arrays import grouped
 from pagetrail.core.buckets import widened
 from pagetrail.core.counts import Counts, Table, counts_of, joined, netted
 from pagetrail.store.base import PartRead, Place, Shard, Store
+from pagetrail.store.squeezing import squeezed, unsqueezed
 
 _PAGE, _OTHER, _BUCKET, _N = ("page", "<i8"), ("other", "<i8"), ("bucket", "<i4"), ("n", "<i4")
 _SMALLEST_TAIL_TO_FOLD = 16 * 1024
@@ -78,7 +79,9 @@ def _read(shard: Shard, places: Sequence[Place]) -> Iterator[PartRead]:
 
 
 def _whole(part: str, *reads: PartRead) -> Counts:
-    return _unpack(_TABLE_OF[part], b"".join(rows for read in reads for rows in (read.base or b"", read.tail)))
+    return _unpack(
+        _TABLE_OF[part], b"".join(rows for read in reads for rows in (unsqueezed(read.base or b""), read.tail))
+    )
 
 
 def read_parts(shards: Sequence[Shard], table: Table, newest_ms: int = 0) -> Iterator[Counts]:
@@ -97,10 +100,11 @@ def fold_overgrown(store: Store, share: float = 1 / 2) -> None:
     parts, newest_ms = list(_TABLE_OF), store.state().newest_ms
     for shard in store.shards:
         sizes = zip(parts, shard.part_sizes(parts))
-        due = [Place(part) for part, (base, tail) in sizes if tail > max(base, 2 * _SMALLEST_TAIL_TO_FOLD) * share]
+        # A base has about twice as many bytes of rows as it takes.
+        due = [Place(part) for part, (base, tail) in sizes if tail > 2 * max(base, _SMALLEST_TAIL_TO_FOLD) * share]
         for place, read in zip(due, _read(shard, due)):
             table = _TABLE_OF[place.part]
-            shard.fold(place.part, read, _pack(table, summed(table, _whole(place.part, read), newest_ms)))
+            shard.fold(place.part, read, squeezed(_pack(table, summed(table, _whole(place.part, read), newest_ms))))
 
 
 class Follower:
@@ -119,7 +123,7 @@ class Follower:
             for (place, rows), read in zip(had, _read(shard, [place for place, _ in had])):
                 if read.base is not None or read.tail:
                     if read.base is not None:
-                        place, rows = Place(place.part, read.fold), bytearray(read.base)
+                        place, rows = Place(place.part, read.fold), bytearray(unsqueezed(read.base))
                     rows += read.tail
                     size, end = place.tail_bytes + len(read.tail), place.tail_end + read.tail[-_TAIL_END_BYTES:]
                     copy[place.part], news = (Place(place.part, read.fold, size, end[-_TAIL_END_BYTES:]), rows), True
@@ -161,7 +165,7 @@ class Tally:
 
     def replace(self, shard: Shard) -> None:
         for part in _TABLE_OF:
-            while not shard.fold(part, shard.read_parts([Place(part)])[0], self._base(part)):
+            while not shard.fold(part, shard.read_parts([Place(part)])[0], squeezed(self._base(part))):
                 pass
 
     def _sum(self, part: str) -> Counts:

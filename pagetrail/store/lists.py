@@ -5,7 +5,7 @@ import orjson
 from pagetrail.core.recommendation import Recommendation
 
 USER_LIST_SECONDS = 30 * 86400
-SCORE_DECIMALS = 4
+SCORE_DECIMALS = 3
 
 
 def encode_list(pages: list[str], scores: list[float], reasons: list[str], time: float | None) -> bytes:

@@ -12,6 +12,7 @@ from pagetrail.core.arrays import Rows
 from pagetrail.core.model import NO_MODEL, Model, Terms
 from pagetrail.core.rules import Rules
 from pagetrail.store.base import Store
+from pagetrail.store.squeezing import squeezed, unsqueezed
 
 _ARRAYS = ("pages", "cluster_scores", "neighbours", "page_baskets")
 _GROUPS: dict[str, Any] = {"clusters": Rows, "sequences": Rows, "rules": Rules}
@@ -34,7 +35,7 @@ def pack_model(model: Model) -> bytes:
     facts = {"terms": model.terms._asdict(), "members": model.members, "baskets": model.baskets}
     packed, stored = io.BytesIO(), {name: _narrowed(array) for name, array in arrays.items()}
     np.savez(packed, allow_pickle=False, facts=np.frombuffer(orjson.dumps(facts), np.uint8), **stored)
-    return packed.getvalue()
+    return squeezed(packed.getvalue())
 
 
 def load_model(store: Store) -> Model:
@@ -45,7 +46,7 @@ def load_model(store: Store) -> Model:
         model, blob = serving, store.read_model(serving)
     if not blob:
         return replace(NO_MODEL, id=serving)
-    with np.load(io.BytesIO(blob), allow_pickle=False) as stored:
+    with np.load(io.BytesIO(unsqueezed(blob)), allow_pickle=False) as stored:
         arrays = {name: _widened(array) for name, array in stored.items()}
     facts = orjson.loads(arrays["facts"].tobytes())
     parts: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}

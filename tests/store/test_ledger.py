@@ -3,6 +3,7 @@ from random import Random
 from pagetrail.settings import Settings
 from pagetrail.store import ledger
 from pagetrail.store.base import Place
+from pagetrail.store.squeezing import squeezed
 from streamer.writing.pipeline import Pipeline
 from tests.sites import awkward_hits, columns, visits
 
@@ -33,6 +34,6 @@ def test_a_fold_keeps_later_rows_and_fails_if_what_it_summed_is_gone(store, sett
     pipeline.add(columns(visits("b", "/x")), False)
 
     assert not shard.fold(part, read._replace(tail=bytes(len(read.tail))), b"")
-    assert shard.fold(part, read, read.tail)
-    assert not shard.fold(part, read, read.tail)
+    assert shard.fold(part, read, squeezed(read.tail))
+    assert not shard.fold(part, read, squeezed(read.tail))
     assert ledger.read_table(store, "sessions").n.tolist() == [2]

@@ -15,6 +15,7 @@ from pagetrail.store.base import shard_of
 from pagetrail.store.departures import drop_departed
 from pagetrail.store.models import load_model
 from pagetrail.store.redis_store import RedisStore
+from pagetrail.store.squeezing import unsqueezed
 from streamer.loading import load
 from streamer.writing import additions, commits, removals
 from streamer.writing.identities import apply_events
@@ -148,7 +149,7 @@ def test_a_forgotten_user_leaves_the_model_and_the_lists_that_they_voted_in(any_
     drop_departed(any_store)
 
     after = exported(any_store, "neighbours")
-    assert json.dumps(user).encode() not in any_store.read_model(any_store.state().model)
+    assert json.dumps(user).encode() not in unsqueezed(any_store.read_model(any_store.state().model))
     assert after == [row for row in before if user not in row]
     stale = {each for shard in any_store.shards for each in shard.marked_users("stale", 10**6)}
     assert stale == {each for each, neighbour, _ in before if neighbour == user}

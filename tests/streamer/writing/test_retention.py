@@ -75,7 +75,7 @@ def test_a_shorter_retention_makes_room_in_a_full_redis():
         settings, hits = Settings(redis_url=url), site_hits(40_000)
         store = RedisStore(settings)
         load([columns(hits)], store, settings)
-        store.redis.call("CONFIG", "SET", "maxmemory", store.redis.call("INFO", "memory")["used_memory"] * 85 // 100)
+        store.redis.call("CONFIG", "SET", "maxmemory", store.redis.call("INFO", "memory")["used_memory"] * 94 // 100)
         with pytest.raises(Full):
             load([], store, settings)
 
