@@ -50,6 +50,7 @@ async def run_worker(settings: Settings, until_idle: bool) -> None:
         app.service(worker)  # type: ignore[arg-type]  # It takes an instance too.
         app.timer(1.0)(worker.trigger_job)
         app.timer(2.0)(worker.mirror_offsets)
+        app.timer(10.0)(_collect_garbage)
 
         interrupted = asyncio.Event()
         for number in signal.SIGINT, signal.SIGTERM:
@@ -76,6 +77,11 @@ async def _start(app: App, settings: Settings) -> None:
         raise PagetrailError(
             f"Cannot listen on {settings.health_host}:{settings.health_port}: {error.strerror}"
         ) from None
+
+
+async def _collect_garbage() -> None:
+    """The collector goes by the number of objects. aiokafka leaves a few cycles that each hold a whole fetch."""
+    gc.collect()
 
 
 def _tune_interpreter() -> None:
