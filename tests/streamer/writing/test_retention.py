@@ -72,7 +72,7 @@ def test_notes_go_once_they_can_refuse_or_divert_nothing(any_store):
 
 def test_a_shorter_retention_makes_room_in_a_full_redis():
     with private_redis() as url:
-        settings, hits = Settings(redis_url=url), site_hits(40_000)
+        settings, hits = Settings(redis_url=url), site_hits(120_000)
         store = RedisStore(settings)
         load([columns(hits)], store, settings)
         store.redis.call("CONFIG", "SET", "maxmemory", store.redis.call("INFO", "memory")["used_memory"] * 94 // 100)
