@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from pagetrail.core.events import Event, Forget, Merge
+from pagetrail.core.timelines import DAY_MS
 
 MAX_VISITORS = 1000
 """For one user. More are an account that many people share."""
 # Browsers keep a cookie for no longer than this, so an anonymous id is not seen again after it.
-_VISITOR_LIFE_MS = 400 * 86_400_000
+_VISITOR_LIFE_MS = 400 * DAY_MS
 
 
 class Link(NamedTuple):

@@ -24,8 +24,7 @@ Word = str | bytes | int | float
 FIELDS_A_CALL = 2000
 # Redis refuses any other script whole when its memory is full, which is what keeps a commit from being half applied.
 _FLAGS = dict.fromkeys(["read_records", "read_parts", "part_sizes", "scan_users", "memory_usage"], "no-writes")
-_FLAGS |= dict.fromkeys(["fold", "lease", "record_settings", "write_page_lists", "next_delivery"], "allow-oom")
-_FLAGS |= dict.fromkeys(["swap", "clear_departed"], "allow-oom")
+_FLAGS |= dict.fromkeys(["fold", "lease", "record_settings", "next_delivery", "swap", "clear_departed"], "allow-oom")
 _FLAGS |= {"put_lists": "allow-cross-slot-keys"}
 _FAILURES = (exceptions.RedisError, exceptions.RedisClusterException)
 _AWAY = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.RedisClusterException)
@@ -88,10 +87,8 @@ class Connection:
         return isinstance(self._client, RedisCluster)
 
     def call(self, *command: Word) -> Any:
-        try:
+        with self._explaining():
             return self._client.execute_command(*command)
-        except _FAILURES as error:
-            raise self._explained(error) from None
 
     def write(self, command: str, key: str, *values: Word) -> None:
         """A command that takes memory."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import Ints, grouped
+from pagetrail.core.arrays import NO_LIMIT, Ints, grouped
 from pagetrail.core.fields import FINE
 from pagetrail.core.hits import Hits, page_ids
 from pagetrail.core.timelines import DAY_MS, MAX_USER_HITS, Timelines, merged
@@ -99,7 +99,7 @@ class Adder:
             expired,
             terms.mark,
             terms.texts,
-            oldest_ms=int(new.time.min(initial=2**46)),
+            oldest_ms=int(new.time.min(initial=NO_LIMIT)),
             newest_ms=int(arrived.time[arrived.status == FINE].max(initial=0)),
             days=np.flatnonzero(np.bincount(arrived.time[arrived.time >= self._floor_ms] // DAY_MS)),
             counters=counters | {"hits_past_user_limit": int(expired.sum())},

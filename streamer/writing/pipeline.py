@@ -36,8 +36,8 @@ class Pipeline:
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self.settings = open_for_writing(store, settings)
-        self._store, self._recorded = store, store.state().recorded
-        self._floor_ms = store.state().floor_ms
+        state = store.state()
+        self._store, self._recorded, self._floor_ms = store, state.recorded, state.floor_ms
         self._adder = Adder(store, Committer(self.settings))
         self.live = LiveRanker(store, self.settings)
         self._lists = ListWriter(store, self.live)

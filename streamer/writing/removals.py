@@ -21,11 +21,8 @@ def remove_hits(committer: Committer, shard: Shard, until_ms: Mapping[str, int],
     users, size = list(until_ms), HITS_A_REMOVAL
     while users:
         records = shard.read_records(users[:USERS_A_COMMIT])
-        stored = unpack(records)
-        due = (
-            stored.lengths
-            - stored.only(stored.is_after(np.array([until_ms[user] for user in users[: len(records)]]))).lengths
-        )
+        stored, until = unpack(records), np.array([until_ms[user] for user in users[: len(records)]])
+        due = stored.only(~stored.is_after(until)).lengths
         # The users who have any of the first `size` hits that are due.
         rows = int(np.searchsorted(starts_of(due)[:-1], size))
         some, records, due = users[:rows], records[:rows], due[:rows]
