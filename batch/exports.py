@@ -7,10 +7,11 @@ import numpy as np
 
 from batch.snapshot import read_pages, read_pairs
 from pagetrail.core.arrays import IdIndex, Ints, Rows
+from pagetrail.core.crawlers import SIGNS
 from pagetrail.core.fields import STATUS_OF_CLASS
 from pagetrail.core.model import Model, cluster_of
 from pagetrail.core.neighbours import similarities
-from pagetrail.core.sessions import Pauses, sessionize
+from pagetrail.core.sessions import Cutting, sessionize
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
 from pagetrail.store.base import Store
@@ -50,17 +51,23 @@ def _model(store: Store) -> Model:
 
 def _hits(store: Store, settings: Settings) -> Iterator[Row]:
     for users, hits in scan_timelines(store):
-        status = np.array(STATUS_OF_CLASS)[hits.status]
+        status = np.array(STATUS_OF_CLASS)[hits.status_class]
         yield from _rows(_each(users, hits.starts), _texts(store, hits.page), hits.time / 1000, status)
 
 
 def _sessions(store: Store, settings: Settings) -> Iterator[Row]:
     for users, timelines in scan_timelines(store):
-        sessions = sessionize(timelines, Pauses.of(settings))
+        sessions = sessionize(timelines, Cutting.of(settings))
         hits = Rows(sessions.starts, IdIndex(sessions.page).codes)
         start, end = sessions.time[hits.starts[:-1]], sessions.time[hits.starts[1:] - 1]
         owners = _each(users, sessions.user_starts)
         yield from _rows(owners, start / 1000, end / 1000, hits.lengths, hits.distinct().lengths, (end - start) / 1000)
+
+
+def _crawlers(store: Store, settings: Settings) -> Iterator[Row]:
+    for users, timelines in scan_timelines(store):
+        signs = Cutting.of(settings).crawler_signs(timelines)
+        yield from ((users[row], int(timelines.lengths[row]), SIGNS[signs[row]]) for row in np.flatnonzero(signs))
 
 
 def _pages(store: Store, settings: Settings) -> Iterator[Row]:
@@ -87,7 +94,7 @@ def _sequences(store: Store, settings: Settings) -> Iterator[Row]:
     model = _model(store)
     numbers, page_cluster = IdIndex(model.pages), cluster_of(model.clusters, len(model.pages))
     for users, timelines in scan_timelines(store):
-        visited = sessionize(timelines, Pauses.of(settings)).by_user
+        visited = sessionize(timelines, Cutting.of(settings)).by_user
         sequences = Rows(visited.starts, page_cluster[numbers.find(visited.values)]).distinct()
         position = np.arange(len(sequences.values)) - sequences.starts[sequences.owners]
         yield from _rows(_each(users, sequences.starts), position, sequences.values)
@@ -126,6 +133,7 @@ def _related(store: Store, settings: Settings) -> Iterator[Row]:
 EXPORTS = {
     "hits": Export(("user", "page", "time", "status"), _hits),
     "sessions": Export(("user", "start", "end", "hits", "pages", "seconds"), _sessions),
+    "crawlers": Export(("user", "hits", "sign"), _crawlers),
     "pages": Export(("page", "sessions", "visitors"), _pages),
     "pairs": Export(("page_a", "page_b", "sessions", "similarity"), _pairs),
     "clusters": Export(("cluster", "page", "score"), _clusters),

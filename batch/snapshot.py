@@ -8,7 +8,7 @@ import numpy as np
 from batch.clusters import similarity
 from pagetrail.core.arrays import NO_INTS, Floats, IdIndex, Ints, Rows, stacked
 from pagetrail.core.model import cluster_of
-from pagetrail.core.sessions import MAX_SESSION_PAGES, Pauses, sessionize
+from pagetrail.core.sessions import MAX_SESSION_PAGES, Cutting, sessionize
 from pagetrail.settings import Settings
 from pagetrail.store.base import Store
 from pagetrail.store.ledger import read_parts, read_table
@@ -70,7 +70,7 @@ def read_usage(store: Store, settings: Settings, pages: Pages, clusters: Rows, m
     everyone, last_times, sequences, baskets = [], [NO_INTS], [], []
     held = 0
     for users, timelines in scan_timelines(store):
-        sessions = sessionize(timelines, Pauses.of(settings))
+        sessions = sessionize(timelines, Cutting.of(settings))
         # Pages that no session counts are still different from each other, and use up a session's places.
         local = IdIndex(sessions.page)
         sessions, number = sessions._replace(page=local.codes), pages.numbers.find(local.ids)

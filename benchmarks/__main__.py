@@ -9,11 +9,14 @@ import numpy as np
 from benchmarks.drain import PEERS, drain_with_pagetrail, drain_with_peer, in_pieces
 from benchmarks.freshness import delays_ms
 from benchmarks.memory import print_memory
+from benchmarks.reading import print_reading
 from benchmarks.set_ups import compare_set_ups
 from benchmarks.soak import print_soak
 from benchmarks.timelines import microseconds_a_hit
-from pagetrail.readers.columns import Cleaner
-from pagetrail.readers.files import read_file
+from pagetrail.readers.cleaning import Cleaner
+from pagetrail.readers.files import FileReader
+from pagetrail.readers.gathering import Gathering
+from pagetrail.readers.text import opened
 from pagetrail.settings import Settings
 from scripts.servers import free_port, private_kafka
 from streamer.loading import publish
@@ -21,7 +24,7 @@ from streamer.output import say
 from streamer.private_redis import private_redis
 from streamer.synthetic import synthetic_hits
 
-Part = Literal["drain", "peers", "freshness", "timelines", "set-ups", "memory", "soak"]
+Part = Literal["drain", "peers", "freshness", "timelines", "set-ups", "memory", "soak", "reading"]
 USUAL_PARTS = "drain", "peers", "freshness", "timelines"
 STEADY_SECONDS = 30
 
@@ -38,7 +41,7 @@ def main(
     Args:
         data: A folder of files of hits, in order of time.
         file: Which of them to use.
-        only: The parts to run. set-ups, memory and soak run only when they are named.
+        only: The parts to run. set-ups, memory, soak and reading run only when they are named.
         synthetic: Also use the synthetic news site.
         rate: Hits a second, for freshness.
     """
@@ -52,6 +55,8 @@ def main(
                 print(f"  From {length:>6,} stored hits a user{one:>8.0f}{hundred:>8.1f}", flush=True)
         if "memory" in only:
             print_memory()
+        if "reading" in only:
+            print_reading(data, Settings(kafka_brokers=kafka))
         if "soak" in only:
             print_soak(Settings(redis_url=redis, kafka_brokers=kafka, topic="soak"))
         for number, (name, read) in enumerate(
@@ -88,7 +93,11 @@ def compare(hits, settings, only):
 
 
 def whole_file(path):
-    return next(read_file(str(path), Cleaner.for_storing(Settings()), rows_a_batch=10**9)).hits
+    gathering = Gathering(Cleaner(Settings()))
+    with opened(str(path)) as source:
+        for piece in FileReader(source, Settings()).pieces():
+            gathering.add(piece.parsed, np.full(piece.size, 2**42))
+    return gathering.hits()
 
 
 if __name__ == "__main__":

@@ -19,14 +19,54 @@ SETTINGS_FILE = Path("pagetrail.toml")
 ENVIRONMENT_PREFIX = "PAGETRAIL_"
 
 # These shape stored counts, so every process of a site must agree on them.
-COUNTING = frozenset({"debounce_seconds", "gap_minutes", "keep_host", "shards"})
+COUNTING = frozenset(
+    {"debounce_seconds", "gap_minutes", "keep_crawlers", "trust_user_ids", "shards"}
+    | {"keep_host", "keep_endings", "ignore_case", "rewrite_pages"}
+)
 # These decide what is shown. They are recorded too, so that a reader cannot show what the workers hold back.
 SHOWING = frozenset({"list_length", "min_visitors", "private_pages"})
 KEEPING = frozenset({"retention_days"})
 
+REWRITE_ARROW = "=>"
+FIELDS = (
+    *("user", "anonymous_id", "ip", "forwarded_for", "user_agent", "page", "host", "query", "method"),
+    *("time", "date", "status", "content_type", "bytes", "event"),
+)
+"""What a reader can take from a line, and so what `mapping` can name."""
+
 
 def _split_commas(value: object) -> object:
-    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+    texts = [value] if isinstance(value, str) else value
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        return value
+    return [part.strip() for text in texts for part in text.split(",") if part.strip()]
+
+
+def _split_lines(value: object) -> object:
+    return list(filter(str.strip, value.splitlines())) if isinstance(value, str) else value
+
+
+def _as_pairs(value: object) -> object:
+    return [f"{field}={path}" for field, path in value.items()] if isinstance(value, dict) else _split_commas(value)
+
+
+def _check_rewrite(rule: str) -> str:
+    pattern, _, replacement = rule.rpartition(REWRITE_ARROW)
+    if not pattern.strip():
+        raise ValueError(f"expected PATTERN {REWRITE_ARROW} REPLACEMENT")
+    try:
+        re.sub(pattern.strip(), replacement.strip(), "")
+    except (re.error, IndexError) as error:
+        raise ValueError(f"{rule}: {error}") from None
+    return rule
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("not an encoding such as cp1252") from None
+    return name
 
 
 def _upper_case(value: object) -> object:
@@ -51,6 +91,8 @@ Brokers = Annotated[
 ]
 KafkaProtocol = Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], BeforeValidator(_upper_case)]
 SaslMechanism = Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], BeforeValidator(_upper_case)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
+MappedField = Annotated[str, _shaped(rf"({'|'.join(FIELDS)})\s*=.*", f"FIELD=NAME, for any of {', '.join(FIELDS)}")]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 
@@ -81,6 +123,10 @@ class Settings(BaseModel):
     """Its key, in PEM and not encrypted. Unset: it is in the certificate's file."""
     topic: Name = "page-hits"
     """The topic of hits. Dead letters go to this name plus "-dead-letters"."""
+    start_from: Annotated[str, _shaped(r"earliest|latest|\d{4}-.+", "earliest, latest or an ISO 8601 time")] = (
+        "earliest"
+    )
+    """Where in the topic a new site begins: earliest, latest, or an ISO 8601 time."""
     site: Name = "pagetrail"
     """The prefix of the Redis keys, and the consumer group."""
     health_port: Annotated[int, Field(ge=1, le=65535)] | None = None
@@ -88,10 +134,45 @@ class Settings(BaseModel):
     health_host: str = "127.0.0.1"
     """The address on which it does so."""
 
+    log_format: str | None = None
+    """An Apache LogFormat, an nginx log_format or a W3C #Fields line. Unset: the usual formats are recognised."""
+    mapping: Annotated[tuple[MappedField, ...], BeforeValidator(_as_pairs)] = ()
+    """Where fields are, such as user=visitor,page=context.url. Each is a column, a dotted path, or empty for none."""
+    page_events: Texts = ("page", "page_view", "page_viewed", "view", "pv")
+    """The types of event that are page views."""
+    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    """Of files. Unset: UTF-8, or UTF-16 or UTF-32 where the first bytes say so."""
     timezone: str = "UTC"
     """The zone of times that name none."""
+    date_order: Literal["day-first", "month-first", "year-first"] | None = None
+    """How to read a date such as 01/02/2026. Unset: it must follow from the other dates of the file."""
+    visitor_address: Literal["auto", "peer", "forwarded"] = "auto"
+    """peer: the address that connected. forwarded: the first of X-Forwarded-For. auto: the last that is no proxy's."""
+    address_secret: Annotated[str | None, Field(repr=False, min_length=16)] = None
+    """The key with which addresses are hashed. Unset: one that is made once and kept in your home folder."""
+    hosts: Texts = ()
+    """Take only the pages of these hosts, as one site. `*` stands for any text."""
+    include_pages: Texts = ()
+    """Take only these paths, and all below them. `*` stands for any text."""
+    exclude_pages: Texts = ()
+    """Take none of these paths, nor any below them."""
+    always_pages: Texts = ()
+    """Paths that are pages, even if in a request log they look like assets, feeds or health checks."""
+
     keep_host: bool = False
     """Keep a URL's host as part of its page."""
+    keep_endings: bool = False
+    """Keep a slash or an index.html at the end of a path."""
+    ignore_case: bool = False
+    """Put paths in lower case, for a server that takes either."""
+    rewrite_pages: Annotated[
+        tuple[Annotated[str, AfterValidator(_check_rewrite)], ...], BeforeValidator(_split_lines)
+    ] = ()
+    """Rules of the form PATTERN => REPLACEMENT, with regular expressions."""
+    keep_crawlers: bool = False
+    """Count crawlers as people."""
+    trust_user_ids: bool = True
+    """Judge only visitors who are known by their address alone by their behaviour, and never one with an id."""
     debounce_seconds: Annotated[float, Field(ge=0, le=3600)] = 3
     """Drop a hit when the user's next comes sooner than this. 0 drops none."""
     gap_minutes: Annotated[float, Field(gt=0, le=1e6)] = 30
@@ -105,7 +186,7 @@ class Settings(BaseModel):
     """Pages in a stored list."""
     min_visitors: Count = 3
     """Different users that a page needs before it is shown."""
-    private_pages: Annotated[tuple[str, ...], BeforeValidator(_split_commas)] = USUAL_PRIVATE_PAGES
+    private_pages: Texts = USUAL_PRIVATE_PAGES
     """Paths that are never shown, nor anything below them. `*` stands for any text."""
 
     batch_interval_minutes: Annotated[float, Field(ge=0)] = 15

@@ -1,22 +1,24 @@
 """The whole pipeline with no Kafka and nothing to set up, ending in a few lists with their reasons."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
 
 from pagetrail.core.recommendation import Recommendation
-from pagetrail.core.sessions import Pauses, sessionize
+from pagetrail.core.sessions import Cutting, sessionize
 from pagetrail.errors import PagetrailError
-from pagetrail.readers.columns import Cleaner
+from pagetrail.readers.cleaning import Cleaner
 from pagetrail.settings import Settings
 from pagetrail.store.base import Store
 from pagetrail.store.live import LiveRanker
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import page_texts, scan_timelines, unpack
 from pagetrail.store.redis_store import RedisStore
-from streamer.loading import Files, load
+from streamer.intake.files import Files
+from streamer.intake.reporting import reported
+from streamer.loading import load
 from streamer.output import say
 from streamer.private_redis import private_redis, redis_program
 from streamer.synthetic import Shape, synthetic_hits
@@ -32,13 +34,17 @@ class Example(NamedTuple):
     items: list[Recommendation]
 
 
-def run_demo(paths: Sequence[str], settings: Settings) -> list[Example]:
-    files = Files(paths) if paths else None
+def run_demo(files: Files | None, settings: Settings) -> list[Example]:
     with ExitStack() as stack:
         store, where = _store(stack, settings)
-        say(f"Reading {', '.join(paths) or 'a synthetic news site'} {where}. The first run compiles for some seconds.")
-        job = load(files.read(Cleaner.for_storing(settings)) if files else [synthetic_hits(_SITE)], store, settings)
-        say(f"From {files or f'{_SITE.hits:,} synthetic hits'}: {describe(job)}.")
+        what = ", ".join(files.paths) if files else "a synthetic news site"
+        say(f"Reading {what} {where}. The first run compiles for some seconds.")
+        if files:
+            with reported(files.summary, store):
+                job = load(files.read(Cleaner(settings)), store, settings, files.share_done)
+        else:
+            job = load([synthetic_hits(_SITE)], store, settings)
+        say(f"From {f'{files.summary.hits:,}' if files else f'{_SITE.hits:,} synthetic'} hits: {describe(job)}.")
         return list(_examples(store, LiveRanker(store, settings)))
 
 
@@ -65,7 +71,7 @@ def _examples(store: Store, live: LiveRanker) -> Iterator[Example]:
     recent = [user for _, user in sorted(last_hits, reverse=True)[:_RECENT_USERS]]
     # The users whose lists show the most methods at work.
     for user in sorted(recent, key=lambda user: -len(reasons(user)))[:2]:
-        kept = sessionize(unpack(store.read_records([user])), Pauses.of(live.view.settings)).page
+        kept = sessionize(unpack(store.read_records([user])), Cutting.of(live.view.settings)).page
         yield Example(f"For {user}, who last read {', '.join(page_texts(store, kept[-2:]))}", recommend(user, []))
     public = live.view.ranker.public
     if public.texts:

@@ -18,9 +18,14 @@ from streamer.private_redis import private_redis
 pytest.register_assert_rewrite("tests.sites")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fuzz", type=int, default=25, help="damaged files of each format")
+
+
 @pytest.fixture(autouse=True)
 def no_outside_settings(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     for name in list(os.environ):
         if name.startswith("PAGETRAIL_"):
             monkeypatch.delenv(name)

@@ -9,7 +9,9 @@ import numpy as np
 from batch.exports import EXPORTS
 from pagetrail.core.arrays import Rows, starts_of
 from pagetrail.core.events import encode_event
-from pagetrail.readers.columns import Cleaner, Columns
+from pagetrail.readers.cleaning import Cleaner
+from pagetrail.readers.columns import Parsed, Table
+from pagetrail.readers.gathering import Gathering
 from pagetrail.settings import Settings
 from pagetrail.store.ledger import read_table
 from pagetrail.store.memory import MemoryStore
@@ -50,10 +52,11 @@ def visits(user, *pages, start_ms=START_MS):
     return [Hit(user, page, start_ms + 10_000 * step) for step, page in enumerate(pages)]
 
 
-def columns(hits):
-    cleaned, rejects = Cleaner.for_storing(Settings()).clean(Columns(*zip(*hits), {}), np.full(len(hits), 2**42))
-    assert not rejects
-    return cleaned
+def columns(hits, settings=None):
+    table = Table("", dict(zip(("user", "page", "time", "status"), map(list, zip(*hits)))), np.arange(len(hits)))
+    gathering = Gathering(Cleaner(settings or Settings()))
+    assert not gathering.add(Parsed([table]), np.full(len(hits), 2**42))
+    return gathering.hits()
 
 
 def message(hit):

@@ -55,10 +55,28 @@ def timelines(hits, most=10_000):
     return {user: timeline[-most:] for user, timeline in by_user.items()}
 
 
+def is_crawler(timeline):
+    moves = [hit.ms for at, hit in enumerate(timeline) if at == 0 or hit.page != timeline[at - 1].page]
+    steps = [(b.ms - a.ms, a.page != b.page) for a, b in pairwise(timeline)]
+    runs = (steps[first : first + 50] for first in range(len(steps) - 49))
+    return timeline[0].user.startswith("ip:") and (
+        any(hit.page == "/robots.txt" for hit in timeline)
+        or any(last - first <= 600_000 for first, last in zip(moves, moves[99:]))
+        or any(last - first <= DAY_MS for first, last in zip(moves, moves[399:]))
+        or any(
+            all(moved or pause >= 10_000 for pause, moved in run)
+            and all(abs(a[0] - b[0]) <= 1000 for a, b in pairwise(run))
+            for run in runs
+        )
+    )
+
+
 def sessions(hits, debounce_ms=3000, gap_ms=1_800_000, most=10_000):
     found = []
     for timeline in timelines(hits, most).values():
-        fine = [hit for hit in timeline if hit.status == 200]
+        fine = (
+            [] if is_crawler(timeline) else [hit for hit in timeline if hit.status == 200 and hit.page != "/robots.txt"]
+        )
         kept = [hit for hit, following in pairwise(fine) if following.ms - hit.ms >= debounce_ms] + fine[-1:]
         for position, hit in enumerate(kept):
             if position == 0 or hit.ms - kept[position - 1].ms > gap_ms:

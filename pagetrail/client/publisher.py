@@ -5,7 +5,7 @@ import atexit
 import logging
 import threading
 from collections import deque
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Sequence
 from datetime import datetime
 from math import ceil
 from time import time as clock
@@ -18,7 +18,8 @@ from pagetrail.client.control import send_events, start_control_sender
 from pagetrail.client.kafka import PARTITIONS
 from pagetrail.client.sender import Message, Sender
 from pagetrail.core.events import Event, Forget, Merge
-from pagetrail.core.fields import FINE, STATUS_OF_CLASS, clean_address, clean_status, clean_time, clean_user
+from pagetrail.core.fields import FINE, STATUS_OF_CLASS, clean_address, clean_status, clean_user
+from pagetrail.core.times import clean_time
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import load_settings
 
@@ -71,11 +72,11 @@ class Publisher:
     def forget(self, user: str | int, time: float | str | datetime | None = None) -> None:
         """Have the workers erase a user's hits up to now, or up to `time`, for good. Returns once Kafka has that."""
         now_ms = clock() * 1000
-        self._tell(Forget(clean_user(user), ceil(now_ms) if time is None else clean_time(time, self._zone, now_ms)))
+        self.tell([Forget(clean_user(user), ceil(now_ms) if time is None else clean_time(time, self._zone, now_ms))])
 
     def merge(self, visitor: str | int, user: str | int) -> None:
         """Have an anonymous visitor's hits, past and future, count as the user's. Returns once Kafka has that."""
-        self._tell(Merge(clean_user(visitor), clean_user(user), round(clock() * 1000)))
+        self.tell([Merge(clean_user(visitor), clean_user(user), round(clock() * 1000))])
 
     def send(self, messages: Iterable[Message]) -> None:
         """Send hits that are already encoded, each as a key and a value."""
@@ -83,6 +84,17 @@ class Publisher:
         if len(self._waiting) >= MAX_WAITING_HITS:
             self.flush()
         self._waiting.extend(messages)
+
+    def tell(self, events: Sequence[Event]) -> None:
+        """Send forgets and merges that are already checked. Returns once Kafka has them."""
+
+        async def tell() -> None:
+            async with self._sending:
+                self._control = self._control or await start_control_sender(self._settings)
+            await send_events(self._control, events)
+
+        self._check_open()
+        self._run(tell())
 
     def flush(self) -> None:
         """Return once Kafka has every hit so far."""
@@ -111,15 +123,6 @@ class Publisher:
     def _check_open(self) -> None:
         if self._closed:
             raise PagetrailError("This Publisher is closed.")
-
-    def _tell(self, event: Event) -> None:
-        async def tell() -> None:
-            async with self._sending:
-                self._control = self._control or await start_control_sender(self._settings)
-            await send_events(self._control, [event])
-
-        self._check_open()
-        self._run(tell())
 
     async def _keep_sending(self) -> None:
         async def attempt() -> bool:

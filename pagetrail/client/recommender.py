@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self, get_args
 
-from pagetrail.core.fields import clean_page, clean_user
+from pagetrail.core.fields import clean_user
 from pagetrail.core.recommendation import Method, Recommendation
+from pagetrail.core.spelling import Spelling
 from pagetrail.errors import Moving, PagetrailError, Unavailable
 from pagetrail.settings import load_settings
 from pagetrail.store.lists import decode_list
@@ -61,7 +62,7 @@ class Recommender:
         items = None if pages or prefix or explain or method != "blend" else self._stored(user, n)
         if items is None:
             live = self._live_ranker()
-            visited = [clean_page(page, live.view.settings.keep_host) for page in pages]
+            visited = list(map(Spelling.of(live.view.settings).page, pages))
             request = visited, n or live.view.settings.list_length, method, prefix, int(time.time() * 1000)
             try:
                 items = live.recommend(user, *request)

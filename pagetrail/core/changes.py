@@ -7,7 +7,7 @@ import numpy as np
 from pagetrail.core.arrays import IdIndex, Ints, Rows, kernel, ranges
 from pagetrail.core.buckets import bucket_of
 from pagetrail.core.counts import Counts, Table, counts_of, joined, netted
-from pagetrail.core.sessions import MAX_SESSION_PAGES, Pauses, Sessions, sessionize
+from pagetrail.core.sessions import MAX_SESSION_PAGES, Cutting, Sessions, sessionize
 from pagetrail.core.timelines import DAY_MS, Timelines
 
 
@@ -30,11 +30,11 @@ class Stretches(NamedTuple):
     end: Ints
 
 
-def changes_between(before: Timelines, after: Timelines, pauses: Pauses) -> Changes:
+def changes_between(before: Timelines, after: Timelines, cutting: Cutting) -> Changes:
     index = IdIndex(np.concatenate([before.page, after.page]))
     ids, old_pages, new_pages = index.ids, index.codes[: len(before.page)], index.codes[len(before.page) :]
-    old = sessionize(before._replace(page=old_pages), pauses)
-    new = sessionize(after._replace(page=new_pages), pauses)
+    old = sessionize(before._replace(page=old_pages), cutting)
+    new = sessionize(after._replace(page=new_pages), cutting)
     was, now = _changed_sessions(old, new)
     old_baskets = old.by_session.cut(was.begin, was.end).distinct(MAX_SESSION_PAGES)
     new_baskets = new.by_session.cut(now.begin, now.end).distinct(MAX_SESSION_PAGES)

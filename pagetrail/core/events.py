@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import orjson
 
-from pagetrail.core.fields import EARLIEST_MS, MAX_MESSAGE_BYTES, clean_user
+from pagetrail.core.fields import MAX_MESSAGE_BYTES, clean_user
+from pagetrail.core.times import EARLIEST_MS
 from pagetrail.errors import BadHit
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from pagetrail.core.arrays import IdIndex, Ints
+from pagetrail.core.arrays import NO_INTS, IdIndex, Ints
+from pagetrail.core.events import Merge
 from pagetrail.core.timelines import Timelines
 
 
@@ -28,13 +29,15 @@ class Hits:
     """FINE, NOT_FOUND or FAILED."""
     hosts: frozenset[str] = frozenset()
     """Those that were kept in the pages. By its text alone, example.com/a cannot be told from an id."""
+    links: Sequence[Merge] = ()
+    """From events that had both an anonymous id and a user id, the earliest first."""
 
     @classmethod
     def of(cls, users: list[str], timelines: Timelines, texts_of: Callable[[Ints], list[str]]) -> "Hits":
         """The hits of timelines. Those of a page that has no text any more are left out."""
         ids, user = IdIndex(timelines.page), np.repeat(np.arange(len(users)), timelines.lengths)
         pages, page = np.unique(np.array(texts_of(ids.ids), object), return_inverse=True)
-        hits = cls(users, pages.tolist(), user, page[ids.codes], timelines.time, timelines.status)
+        hits = cls(users, pages.tolist(), user, page[ids.codes], timelines.time, timelines.status_class)
         return hits.take(np.flatnonzero((pages != "")[hits.page]))
 
     @classmethod
@@ -43,7 +46,7 @@ class Hits:
         return cls(fields["users"], fields["pages"], user, page, time, status)
 
     def to_json(self, **more: object) -> bytes:
-        fields = {name: value for name, value in vars(self).items() if name != "hosts"}
+        fields = {name: value for name, value in vars(self).items() if name not in ("hosts", "links")}
         return orjson.dumps(more | fields, option=orjson.OPT_SERIALIZE_NUMPY)
 
     def __len__(self) -> int:
@@ -69,7 +72,11 @@ class Hits:
             self.time[positions],
             self.status[positions],
             self.hosts,
+            self.links,
         )
+
+
+NO_HITS = Hits([], [], NO_INTS, NO_INTS, NO_INTS, NO_INTS)
 
 
 def page_ids(pages: Sequence[str]) -> Ints:

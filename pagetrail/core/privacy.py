@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from pagetrail.core.urls import paths_pattern
+
 USUAL_PRIVATE_PAGES = (
     *("/admin", "/administrator", "/wp-admin", "/wp-login"),
     *("/account", "/accounts", "/my-account", "/myaccount", "/profile", "/settings"),
@@ -36,8 +38,7 @@ def looks_random(page: str) -> bool:
 
 class Privacy:
     def __init__(self, private_pages: Sequence[str], min_visitors: int) -> None:
-        paths = (re.escape(path.rstrip("/")).replace(r"\*", ".*") for path in private_pages)
-        self._private = re.compile(rf"{_LEAD}(?:{'|'.join(paths) or '(?!)'})(?:[/?.;&]|$)", re.I | re.S)
+        self._private = re.compile(_LEAD + paths_pattern(private_pages), re.I | re.S)
         self._min_visitors = min_visitors
 
     def visitors_needed(self, page: str) -> float:

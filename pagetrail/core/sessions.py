@@ -1,4 +1,4 @@
-"""De-bouncing and sessions.
+"""De-bouncing and sessions. Failed hits and crawlers take no part.
 
 With 3 seconds and 30 minutes:
 
@@ -11,21 +11,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import Ints, Rows, kernel
-from pagetrail.core.fields import FINE
+from pagetrail.core.arrays import Ints, Mask, Rows, kernel
+from pagetrail.core.crawlers import signs
 from pagetrail.core.timelines import Timelines
 from pagetrail.settings import Settings
 
 MAX_SESSION_PAGES = 100
 
 
-class Pauses(NamedTuple):
+class Cutting(NamedTuple):
     debounce_ms: int
     gap_ms: int
+    keep_crawlers: bool = False
+    trust_user_ids: bool = True
 
     @classmethod
-    def of(cls, settings: Settings) -> "Pauses":
-        return cls(round(settings.debounce_seconds * 1000), round(settings.gap_minutes * 60_000))
+    def of(cls, settings: Settings) -> "Cutting":
+        debounce_ms, gap_ms = round(settings.debounce_seconds * 1000), round(settings.gap_minutes * 60_000)
+        return cls(debounce_ms, gap_ms, settings.keep_crawlers, settings.trust_user_ids)
+
+    def crawler_signs(self, timelines: Timelines) -> Ints:
+        return np.zeros_like(timelines.lengths) if self.keep_crawlers else signs(timelines, self.trust_user_ids)
 
 
 class Sessions(NamedTuple):
@@ -46,24 +52,28 @@ class Sessions(NamedTuple):
         return Rows(self.starts[self.user_starts], self.page)
 
 
-def sessionize(timelines: Timelines, pauses: Pauses) -> Sessions:
+def sessionize(timelines: Timelines, cutting: Cutting) -> Sessions:
     size = len(timelines.time)
     room = Sessions(np.zeros_like(timelines.starts), *np.empty((3, size + 1), np.int64))
-    kept = _sessionize(timelines, pauses.debounce_ms, pauses.gap_ms, room)
+    kept = _sessionize(
+        timelines, timelines.is_view, cutting.crawler_signs(timelines), cutting.debounce_ms, cutting.gap_ms, room
+    )
     return Sessions(room.user_starts, room.starts[: room.user_starts[-1] + 1], room.time[:kept], room.page[:kept])
 
 
 @kernel
-def _sessionize(timelines: Timelines, debounce_ms: int, gap_ms: int, out: Sessions) -> int:
+def _sessionize(
+    timelines: Timelines, is_view: Mask, crawler_sign: Ints, debounce_ms: int, gap_ms: int, out: Sessions
+) -> int:
     kept = sessions = 0
-    time, status = timelines.time, timelines.status
+    time = timelines.time
     for user in range(len(timelines.starts) - 1):
         first_kept, end = kept, timelines.starts[user + 1]
         for hit in range(timelines.starts[user], end):
-            if status[hit] != FINE:
+            if crawler_sign[user] or not is_view[hit]:
                 continue
             following = hit + 1
-            while following < end and status[following] != FINE:
+            while following < end and not is_view[following]:
                 following += 1
             if following < end and time[following] - time[hit] < debounce_ms:
                 continue

@@ -6,9 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import IdIndex, Ints, Mask, Rows, kernel, ranges, starts_of
+from pagetrail.core.fields import FINE
 
 MAX_USER_HITS = 10_000
 DAY_MS = 86_400_000
+
+# The bits of a stored hit's status: its class, and two marks by which crawlers are found.
+CLASS_BITS, ON_ROBOTS_FILE, BY_ADDRESS = 3, 4, 8
+STATUS_BITS = 4
 
 
 class Timelines(NamedTuple):
@@ -24,6 +29,16 @@ class Timelines(NamedTuple):
     def last_time(self) -> Ints:
         """Of each user's last hit, or 0."""
         return Rows(self.starts, self.time).last()
+
+    @property
+    def status_class(self) -> Ints:
+        return self.status & CLASS_BITS
+
+    @property
+    def is_view(self) -> Mask:
+        """For each hit, whether someone got to see a page."""
+        views: Mask = self.status & (CLASS_BITS | ON_ROBOTS_FILE) == FINE
+        return views
 
     @property
     def lengths(self) -> Ints:

@@ -1,9 +1,11 @@
 """From a URL as it was requested to the page that it stands for."""
 
 import re
+from collections.abc import Iterable
 from urllib.parse import unquote
 
 _ORIGIN = re.compile(r"(?:(?P<scheme>https?:)|(?=//[^/?#]*\.))//(?:[^/?#]*@)?(?P<host>[^/?#]*)", re.IGNORECASE)
+_USUAL_PORT = re.compile(r"\.?(?::80|:443)?\Z")
 _RELATIVE_WITH_QUERY = re.compile(r"[^?#]*\?[^=#]*=")
 _PARAMETER_IN_TEXT = re.compile(r'(?<=[?&#;])(?P<name>[^\s"?&#;=]{1,100}=)(?:(?!#[^\s"&=]{1,100}=)[^\s"&]){0,2048}')
 _LOGIN_IN_TEXT = re.compile(r'(?<=//)[^\s"/?#]{1,512}@')
@@ -37,7 +39,7 @@ def without_secrets(page: str) -> str:
     origin = _ORIGIN.match(page)
     if origin:
         page = f"{origin['scheme'] or ''}//{origin['host']}{page[origin.end() :]}"
-    elif not (page.startswith("/") or _RELATIVE_WITH_QUERY.match(page)):
+    elif not is_url(page):
         return page
     path, _, query = page.partition("#")[0].partition("?")
     if path.startswith("//") and not origin:
@@ -69,24 +71,29 @@ def redacted(text: str) -> str:
     return _PARAMETER_IN_TEXT.sub(lambda found: found["name"] if _is_dropped(found[0]) else found[0], text)
 
 
-def without_origin(page: str, keep_host: bool) -> str:
-    """Drop a URL's scheme and, unless it is to be kept, its host.
+def is_url(page: str) -> bool:
+    """Any other text is an id."""
+    return page.startswith("/") or bool(_ORIGIN.match(page) or _RELATIVE_WITH_QUERY.match(page))
 
-    >>> without_origin("https://Example.com", keep_host=False), without_origin("https://Example.com/a", keep_host=True)
-    ('/', 'example.com/a')
+
+def split_origin(page: str) -> tuple[str, str]:
+    """A URL's host, or "" if it has none, and the rest. By its text alone, example.com/a cannot be told from an id.
+
+    >>> split_origin("https://ann@Example.com:443"), split_origin("//example.com:8080//a"), split_origin("index.php/a")
+    (('example.com', '/'), ('example.com:8080', '/a'), ('', 'index.php/a'))
     """
     origin = _ORIGIN.match(page)
     if not origin:
-        return page
+        return "", page
     # One slash only: as a link, a path that starts with two would lead to another site.
-    return (origin["host"].lower() if keep_host else "") + "/" + page[origin.end() :].lstrip("/")
+    return _USUAL_PORT.sub("", origin["host"].lower()), "/" + page[origin.end() :].lstrip("/")
 
 
-def host_of(page: str) -> str | None:
-    """As `without_origin` keeps it.
+def is_robots_file(page: str) -> bool:
+    return page.endswith("/robots.txt") and page.count("/") == 1
 
-    >>> host_of("https://ann@Example.com:8080/a"), host_of("index.php/a")
-    ('example.com:8080', None)
-    """
-    origin = _ORIGIN.match(page)
-    return origin["host"].lower() if origin else None
+
+def paths_pattern(paths: Iterable[str]) -> str:
+    """Matches at the start of each of these paths and of all below them. `*` stands for any text."""
+    patterns = (re.escape(path.rstrip("/")).replace(r"\*", ".*") for path in paths)
+    return rf"(?:{'|'.join(patterns) or '(?!)'})(?:[/?.;&]|$)"

@@ -1,140 +1,138 @@
-"""From columns of raw values, as files and messages give them, to clean hits."""
+"""Raw values in columns, as every format gives them, and ways to work on each distinct value only once."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import tzinfo
-from functools import partial
+import reprlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, Generic, NamedTuple, TypeVar
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from pagetrail.core import fields
 from pagetrail.core.arrays import Floats, Ints
-from pagetrail.core.hits import Hits
-from pagetrail.core.urls import host_of
 from pagetrail.errors import BadHit
-from pagetrail.settings import Settings
+from pagetrail.readers.reasons import Reason, fault
 
-FIELDS = ("user", "page", "time", "status")
 Clean = TypeVar("Clean")
 # True equals 1 and so does 1.0, so only these types may be told apart by a dict.
 _DISTINCT_TYPES = {str, int, type(None)}
-
-
-class Columns(NamedTuple):
-    user: Sequence[Any]
-    page: Sequence[Any]
-    time: Sequence[Any]
-    status: Sequence[Any]
-    unreadable: dict[int, str]
-    """Rows that could not even be split into fields, each with the reason."""
-
-
-class Reject(NamedTuple):
-    row: int
-    reason: str
+_CHARACTERS_REMEMBERED = 8 * 2**20
+_CHARACTERS_AN_ENTRY = 200
 
 
 @dataclass(frozen=True)
-class Cleaner:
-    clean_page: Callable[[object], str]
-    zone: tzinfo
-    keeps_hosts: bool = False
+class Coded:
+    """A column that has each of its values once."""
 
-    @classmethod
-    def for_storing(cls, settings: Settings) -> "Cleaner":
-        return cls(
-            partial(fields.clean_page, keep_host=settings.keep_host), ZoneInfo(settings.timezone), settings.keep_host
-        )
+    values: list[Any]
+    codes: Ints
 
-    @classmethod
-    def for_publishing(cls, settings: Settings) -> "Cleaner":
-        return cls(fields.clean_address, ZoneInfo(settings.timezone))
+    def __len__(self) -> int:
+        return len(self.codes)
 
-    def clean(self, raw: Columns, now_ms: Ints) -> tuple[Hits, list[Reject]]:
-        gathered = Gathering(self)
-        rejects = gathered.add(raw, now_ms)
-        return gathered.hits(), rejects
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.values.__getitem__, self.codes.tolist())
+
+
+Column = list[Any] | Coded | Floats
+"""An array is of Unix times."""
+
+
+def taken(column: Column, rows: Ints) -> Column:
+    """`rows` rise, so as many as there are must be all."""
+    if len(rows) == len(column):
+        return column
+    if isinstance(column, Coded):
+        used, codes = np.unique(column.codes[rows], return_inverse=True)
+        return Coded(list(map(column.values.__getitem__, used.tolist())), codes)
+    return list(map(column.__getitem__, rows.tolist())) if isinstance(column, list) else column[rows]
+
+
+class Table(NamedTuple):
+    """Lines of one format."""
+
+    format: str
+    columns: dict[str, Column]
+    """By the names of settings.FIELDS."""
+    rows: Ints
+    """The position of each among all the lines that were read with it."""
+    are_requests: bool = False
+    """A request log has much that is no page view. An event that says it is one is believed."""
+    in_utc: bool = False
+
+
+@dataclass
+class Parsed:
+    tables: list[Table] = field(default_factory=list)
+    dropped: dict[int, Reason] = field(default_factory=dict)
+
+
+class _Odd:
+    """Stands in for a value that cannot be a key, and that no field takes for text."""
+
+    def __init__(self, value: object) -> None:
+        self._value = value
+
+    def __repr__(self) -> str:
+        return reprlib.repr(self._value)
+
+
+def _as_keys(column: Sequence[Any]) -> Sequence[Any]:
+    if set(map(type, column)) <= _DISTINCT_TYPES:
+        return column
+    return [value if type(value) in _DISTINCT_TYPES else _Odd(value) for value in column]
 
 
 class Numbering(dict[Any, int], Generic[Clean]):
-    """From a raw value to its position among the clean ones, or -1. Each distinct value is cleaned once."""
+    """From raw values to positions among the clean ones. A negative number stands for a Reason."""
 
-    def __init__(self, clean: Callable[[object], Clean]) -> None:
+    def __init__(self, clean: Callable[..., Clean | Reason], results: dict[Clean, int] | None = None) -> None:
         self._clean = clean
-        self.results: dict[Clean, int] = {}
+        self.results: dict[Clean, int] = {} if results is None else results
+        self.reasons: dict[int, Reason] = {}
 
-    def __missing__(self, value: object) -> int:
-        number = self[value] = self._number(value)
+    def __missing__(self, key: Any) -> int:
+        try:
+            clean = self._clean(*key) if type(key) is tuple else self._clean(key)
+        except BadHit as cause:
+            clean = fault(cause)
+        if isinstance(clean, Reason):
+            number = self[key] = -1 - len(self.reasons)
+            self.reasons[number] = clean
+        else:
+            number = self[key] = self.results.setdefault(clean, len(self.results))
         return number
 
-    def _number(self, value: object) -> int:
-        try:
-            return self.results.setdefault(self._clean(value), len(self.results))
-        except BadHit:
-            return -1
+    def of(self, *columns: Column | None) -> Ints:
+        """Each row's values are the arguments of `clean`, with None for a column that is not there."""
+        first, *others = columns
+        if isinstance(first, Coded) and all(other is None for other in others):
+            return self.of(first.values)[first.codes]
+        size = max(len(column) for column in columns if column is not None)
+        each = [repeat(None) if column is None else _keys_of(column) for column in columns]
+        keys = each[0] if all(other is None for other in others) else zip(*each)
+        return np.fromiter(map(self.__getitem__, keys), np.int64, size)
 
-    def of(self, column: Sequence[Any]) -> Ints:
-        if set(map(type, column)) <= _DISTINCT_TYPES:
-            return np.fromiter(map(self.__getitem__, column), np.int64, len(column))
-        return np.array([self[value] if type(value) in _DISTINCT_TYPES else self._number(value) for value in column])
+
+def _keys_of(column: Column) -> Any:
+    return Coded(list(_as_keys(column.values)), column.codes) if isinstance(column, Coded) else _as_keys(column)  # type: ignore[arg-type]
 
 
-class Gathering:
-    """A batch of hits, taken in pieces. A small piece is done with while it is still in the processor's cache."""
+class Memo(dict[Any, Clean], Generic[Clean]):
+    """A function's results from one batch to the next. Its keys are users' text, so it is bounded by their length."""
 
-    def __init__(self, cleaner: Cleaner) -> None:
-        self._cleaner = cleaner
-        self._users, self._pages = Numbering(fields.clean_user), Numbering(cleaner.clean_page)
-        self._statuses = Numbering(fields.clean_status)
-        self._pieces = [np.empty((4, 0), np.int64)]
-        self._had_rejects = False
+    def __init__(self, function: Callable[..., Clean]) -> None:
+        self._function, self._room = function, _CHARACTERS_REMEMBERED
 
-    def add(self, raw: Columns, now_ms: Ints) -> list[Reject]:
-        """Returns why each row that is no hit is none. No time may be far ahead of its row's `now_ms`."""
-        user, page, status = self._users.of(raw.user), self._pages.of(raw.page), self._statuses.of(raw.status)
-        with np.errstate(over="ignore"):
-            time = fields.in_milliseconds(self._unix_times(raw.time))
-        good = (user >= 0) & (page >= 0) & (status >= 0)
-        good &= (time >= fields.EARLIEST_MS) & (time <= now_ms + fields.MAX_AHEAD_MS)
-        good[list(raw.unreadable)] = False
-        self._pieces.append(np.stack([user[good], page[good], np.rint(time[good]).astype(np.int64), status[good]]))
-        rejects = [Reject(row, self._fault(raw, row, int(now_ms[row]))) for row in np.flatnonzero(~good).tolist()]
-        self._had_rejects |= bool(rejects)
-        return rejects
+    def __call__(self, *arguments: object) -> Clean:
+        return self[arguments]
 
-    def hits(self) -> Hits:
-        user, page, time, status = np.concatenate(self._pieces, axis=1)
-        classes = np.array(list(self._statuses.results), np.int64)
-        urls = (raw for raw, number in self._pages.items() if isinstance(raw, str) and number >= 0)
-        hosts = frozenset(filter(None, (host_of(url.strip()) for url in urls)) if self._cleaner.keeps_hosts else ())
-        hits = Hits(list(self._users.results), list(self._pages.results), user, page, time, classes[status], hosts)
-        # A rejected row may have left a user or a page that no hit names.
-        return hits.take(np.arange(len(hits))) if self._had_rejects else hits
-
-    def _unix_times(self, column: Sequence[Any]) -> Floats:
-        if set(map(type, column)) <= {int, float, str}:
-            with suppress(ValueError):
-                return np.fromiter(map(float, column), float, len(column))
-
-        def unix_time(value: object) -> float:
-            try:
-                return fields.unix_time(value, self._cleaner.zone)
-            except BadHit:
-                return np.nan
-
-        return np.fromiter(map(unix_time, column), float, len(column))
-
-    def _fault(self, raw: Columns, row: int, now_ms: int) -> str:
-        if row in raw.unreadable:
-            return raw.unreadable[row]
-        try:
-            fields.clean_user(raw.user[row])
-            self._cleaner.clean_page(raw.page[row])
-            fields.clean_time(raw.time[row], self._cleaner.zone, now_ms)
-            fields.clean_status(raw.status[row])
-        except BadHit as fault:
-            return str(fault)
-        raise AssertionError(f"row {row} was rejected, but each of its fields is clean")
+    def __missing__(self, arguments: tuple[object, ...]) -> Clean:
+        result = self._function(*arguments)
+        if not set(map(type, arguments)) <= _DISTINCT_TYPES:
+            return result
+        if self._room < 0:
+            self.clear()
+            self._room = _CHARACTERS_REMEMBERED
+        self._room -= _CHARACTERS_AN_ENTRY + sum([len(each) for each in arguments if type(each) is str])
+        self[arguments] = result
+        return result

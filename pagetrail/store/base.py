@@ -213,6 +213,9 @@ class Store(Protocol):
     def overfilling(self) -> "Store":
         """Another writer, whose writes go through when the store is full. It is for those that make room."""
 
+    def check_chain(self) -> None:
+        """Raises Unavailable if the store has lost any of this writer's writes."""
+
     def state(self) -> SiteState: ...
 
     def record_settings(self, recorded: Recorded) -> None:

@@ -10,7 +10,7 @@ from pagetrail.core.hits import page_ids
 from pagetrail.core.model import NO_MODEL
 from pagetrail.core.ranking import NEIGHBOURS, REASONS, Histories, Public, Ranker, histories_of
 from pagetrail.core.recommendation import Method, Recommendation
-from pagetrail.core.sessions import Pauses, sessionize
+from pagetrail.core.sessions import Cutting, sessionize
 from pagetrail.core.signals import NextSteps, Trending, next_steps, trending
 from pagetrail.settings import Settings
 from pagetrail.store.base import Basis, Store
@@ -92,11 +92,11 @@ class LiveRanker:
         self, user: str | None, pages: list[str], n: int, method: Method, prefix: str, now_ms: int
     ) -> list[Recommendation]:
         """Rank for a user, for pages just visited, or for a user who has just visited them."""
-        ranker, pauses = self.view.ranker, Pauses.of(self.view.settings)
-        sessions = sessionize(unpack(self._store.read_records([user]) if user else [b""]), pauses)
+        ranker, cutting = self.view.ranker, Cutting.of(self.view.settings)
+        sessions = sessionize(unpack(self._store.read_records([user]) if user else [b""]), cutting)
         histories = histories_of(sessions)
         if pages:
-            goes_on = len(sessions.time) and now_ms - sessions.time[-1] <= pauses.gap_ms
+            goes_on = len(sessions.time) and now_ms - sessions.time[-1] <= cutting.gap_ms
             visited = np.append(sessions.page, page_ids(pages))
             in_session = len(pages) + histories.in_session * bool(goes_on)
             histories = Histories(Rows(np.array([0, len(visited)]), visited), in_session)

@@ -145,6 +145,9 @@ class MemoryStore:
     def texts(self, ids: Sequence[bytes]) -> list[str]:
         return [self._texts.get(page, "") for page in ids]
 
+    def check_chain(self) -> None:
+        """Memory loses no write."""
+
     def add_hosts(self, hosts: Collection[str]) -> None:
         """A site in memory is never rebuilt."""
 

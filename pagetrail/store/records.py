@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagetrail.core.arrays import Ints, Mask, starts_of
-from pagetrail.core.timelines import Timelines
+from pagetrail.core.timelines import STATUS_BITS, Timelines
 from pagetrail.errors import PagetrailError
 from pagetrail.store.base import FORMAT, Shard, Store
 from pagetrail.store.layout import CHUNK_HITS, DIVERTED, HEADER, HIT_BYTES, NOTED, POSITIONS, chunk_field, split
 
 _HEADER = np.dtype([("format", "u1"), ("flags", "u1"), ("version", "V8"), ("first", "<u4"), ("chunks", "<u2")])
-# A stamp is the time in milliseconds, shifted past two bits of status. It has six bytes: the page covers the last two.
+# A stamp is the time in milliseconds, shifted past the bits of status. It has six bytes: the page covers the last two.
 _HIT = np.dtype({"names": ["stamp", "page"], "formats": ["<i8", "<i8"], "offsets": [0, 6], "itemsize": HIT_BYTES})
 _STAMP_MASK = 2**48 - 1
 _NEW_USER = HEADER.pack(FORMAT, 0, b"", 0, 0)
@@ -41,7 +41,8 @@ def unpack(records: Sequence[bytes]) -> Timelines:
     bodies = [record[HEADER.size :] for record in records]
     hits = np.frombuffer(b"".join(bodies), _HIT)
     stamps = hits["stamp"] & _STAMP_MASK
-    return Timelines(starts_of(list(map(len, bodies))) // HIT_BYTES, stamps >> 2, hits["page"].copy(), stamps & 3)
+    times, statuses = stamps >> STATUS_BITS, stamps & 2**STATUS_BITS - 1
+    return Timelines(starts_of(list(map(len, bodies))) // HIT_BYTES, times, hits["page"].copy(), statuses)
 
 
 def rewritten(
@@ -57,7 +58,7 @@ def rewritten(
     `expired` is how many hits each lost at its front. `flags` has new ones for the rows whose note changes.
     """
     hits = np.empty(len(after.time), _HIT)
-    hits["stamp"] = after.time << 2 | after.status
+    hits["stamp"] = after.time << STATUS_BITS | after.status
     hits["page"] = after.page
     headers = _headers(old)
     first = headers["first"] + expired

@@ -214,6 +214,9 @@ class RedisStore:
     def offsets(self) -> dict[str, int]:
         return {name: position.offset for name, position in self.positions().items()}
 
+    def check_chain(self) -> None:
+        self.advance_offsets([])
+
     def advance_offsets(self, spans: Sequence[Span], counters: Mapping[str, int] | None = None) -> None:
         """With no spans, it still finds out whether Redis has lost any of this writer's writes."""
         for shard in reversed(self.shards):

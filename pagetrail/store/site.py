@@ -28,10 +28,10 @@ def agreed(settings: Settings, state: SiteState, names: frozenset[str] = COUNTIN
     """Like `with_recorded`, but refuses settings that the stored counts were not made with."""
     settings = with_recorded(settings, state)
     for name, recorded in values_of(state.recorded).items():
-        if name in names and getattr(settings, name) != recorded:
+        if name in names and (given := settings.model_dump(mode="json", include={name})[name]) != recorded:
             way = "restore a backup into an empty site" if name == "shards" else "run `pagetrail rebuild`"
             raise PagetrailError(
-                f"{name} is {getattr(settings, name)} here, but the counts in Redis were made with {recorded}. "
+                f"{name} is {given} here, but the counts in Redis were made with {recorded}. "
                 f"Leave the setting out, or {way} with it."
             )
     return settings

@@ -11,15 +11,16 @@ import numpy as np
 from cyclopts import App, Parameter, validators
 
 from pagetrail.core.hits import Hits
-from pagetrail.readers.columns import Cleaner
-from pagetrail.readers.documents import parse_documents
+from pagetrail.readers.cleaning import Cleaner
+from pagetrail.readers.gathering import Gathering
+from pagetrail.readers.lines import LineReader
+from pagetrail.readers.reasons import harmless, kind_of
 from streamer import loading, output
 from streamer.commands.options import Given, settings_of
+from streamer.intake.summary import shortened
 from streamer.operations.letter_reading import Letter, letters_in_file, letters_in_topic
-from streamer.service.dead_letters import kind_of
 
 _LETTERS_A_BATCH = 200
-_CHARACTERS_SHOWN = 120
 _YEAR_10000_MS = 253_402_300_800_000
 
 app = App(name="dead-letters")
@@ -35,7 +36,7 @@ class Causes:
     def add(self, letter: Letter, reason: str) -> None:
         kind = kind_of(reason)
         self.counts[kind] += 1
-        self._examples[kind] = f"partition {letter.partition}, offset {letter.offset}: {_shortened(reason)}"
+        self._examples[kind] = f"partition {letter.partition}, offset {letter.offset}: {shortened(reason)}"
 
     def show(self) -> None:
         if self.counts:
@@ -65,7 +66,7 @@ def show(
     for letter in letters:
         causes.add(letter, letter.reason)
         cells = _when(letter.timestamp), letter.partition, letter.offset, letter.reason, letter.message
-        newest.append([_shortened(str(cell)) for cell in cells])
+        newest.append([shortened(str(cell)) for cell in cells])
     if newest:
         output.print_table(["time (UTC)", "partition", "offset", "reason", "message"], newest)
         print()
@@ -85,10 +86,12 @@ def replay(file: str | None = None, /, *, json: bool = False, given: Given = Non
     settings, causes, published = settings_of(given), Causes(), 0
     letters = letters_in_file(file) if file else letters_in_topic(settings)
 
+    reader, cleaner = LineReader(settings), Cleaner(settings, publishing=True)
+
     def batches() -> Iterator[Hits]:
         nonlocal published
         while some := list(islice(letters, _LETTERS_A_BATCH)):
-            hits = _read_again(some, Cleaner.for_publishing(settings), causes)
+            hits = _read_again(some, reader, cleaner, causes)
             published += len(hits)
             yield hits
 
@@ -100,21 +103,18 @@ def replay(file: str | None = None, /, *, json: bool = False, given: Given = Non
         causes.show()
 
 
-def _read_again(letters: list[Letter], cleaner: Cleaner, causes: Causes) -> Hits:
-    raw = parse_documents([letter.message.encode() for letter in letters])
+def _read_again(letters: list[Letter], reader: LineReader, cleaner: Cleaner, causes: Causes) -> Hits:
+    parsed, gathering = reader.read_messages([letter.message.encode() for letter in letters]), Gathering(cleaner)
     # Never the time of the replay, or a second one would make new hits.
-    raw = raw._replace(time=[letter.timestamp if at is None else at for letter, at in zip(letters, raw.time)])
-    hits, rejects = cleaner.clean(raw, np.full(len(letters), time.time_ns() // 1_000_000))
-    for row, reason in rejects:
+    now_ms = np.full(len(letters), time.time_ns() // 1_000_000)
+    dropped = gathering.add(parsed, now_ms, stamp_of=lambda row: letters[row].timestamp)
+    for row, reason in sorted(dropped.items()):
         letter = letters[row]
-        # A letter has only the start of a long message, which is then no longer JSON.
-        was_cut = kind_of(letter.reason) == "too_long" and row in raw.unreadable
-        causes.add(letter, letter.reason if was_cut else reason)
-    return hits
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _CHARACTERS_SHOWN else text[:_CHARACTERS_SHOWN] + "..."
+        # A letter has only the start of a long message, and only the text of a binary one.
+        was_changed = kind_of(letter.reason) in ("too_long", "binary") and row in parsed.dropped
+        if reason.is_fault:
+            causes.add(letter, letter.reason if was_changed else harmless(reason.text))
+    return gathering.hits()
 
 
 def _when(timestamp_ms: int | None) -> str:

@@ -5,21 +5,22 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from streamer import output
-from streamer.commands.options import Given, settings_of
+from streamer.commands.options import Given, Rejects, settings_of
 
 Paths = Annotated[str, Parameter(name="FILE", allow_leading_hyphen=False)]
 
 
-def demo(*files: Paths, json: bool = False, given: Given = None) -> None:
+def demo(*files: Paths, rejects: Rejects = None, json: bool = False, given: Given = None) -> None:
     """Run the whole pipeline on files or on a synthetic site, with no server to set up.
 
     Args:
-        files: CSV or JSON Lines, with user, page and time.
+        files: Logs of a web server, or CSV, JSON Lines or Parquet with a user, a page and a time.
         json: Print JSON.
     """
     from streamer.demo import run_demo
+    from streamer.intake.files import Files
 
-    examples = run_demo(files, settings_of(given))
+    examples = run_demo(Files(files, rejects) if files else None, settings_of(given))
     if json:
         lists = [{"heading": heading, "items": [item._asdict() for item in items]} for heading, items in examples]
         output.print_json({"examples": lists})
@@ -29,46 +30,67 @@ def demo(*files: Paths, json: bool = False, given: Given = None) -> None:
         output.print_recommendations(items)
 
 
-def publish(*files: Paths, given: Given = None) -> None:
+def publish(
+    *files: Paths, follow: bool = False, rejects: Rejects = None, json: bool = False, given: Given = None
+) -> None:
     """Send hits from files to Kafka.
 
     Args:
-        files: CSV or JSON Lines, with user, page and time. - is standard input.
+        files: Logs of a web server, or CSV, JSON Lines or Parquet with a user, a page and a time. - is standard input.
+        follow: Go on with the lines that are added, also after a file is rotated.
+        json: Print the summary as JSON.
     """
-    from pagetrail.readers.columns import Cleaner
+    from pagetrail.readers.cleaning import Cleaner
     from streamer import loading
+    from streamer.intake import following, reporting
+    from streamer.intake.files import Files
 
-    settings, source = settings_of(given), loading.Files(files)
-    loading.publish(source.read(Cleaner.for_publishing(settings)), settings)
-    output.say(f"Published {source} to {settings.topic}.")
+    settings, source = settings_of(given), Files(files, rejects)
+    cleaner = Cleaner(settings, publishing=True)
+    with reporting.reported(source.summary, show=reporting.as_json if json else reporting.as_result):
+        if follow:
+            loading.publish(following.follow(source, cleaner), settings, waits=True)
+        else:
+            loading.publish(source.read(cleaner), settings, source.share_done)
+    output.say(f"Published {source.summary.hits:,} hits to {settings.topic}.")
 
 
-def import_(*files: Paths, given: Given = None) -> None:
+def import_(*files: Paths, rejects: Rejects = None, json: bool = False, given: Given = None) -> None:
     """Put hits from files into Redis without Kafka, and end with a model and lists.
 
     Args:
-        files: CSV or JSON Lines, with user, page and time. - is standard input.
+        files: Logs of a web server, or CSV, JSON Lines or Parquet with a user, a page and a time. - is standard input.
+        json: Print the summary as JSON.
     """
-    from pagetrail.readers.columns import Cleaner
     from pagetrail.store.redis_store import RedisStore
-    from pagetrail.store.site import agreed
     from streamer import loading
+    from streamer.intake import reporting
+    from streamer.intake.files import Files
+    from streamer.site_cleaner import site_cleaner
     from streamer.trigger import describe
 
-    settings, source = settings_of(given), loading.Files(files)
+    settings, source = settings_of(given), Files(files, rejects)
     store = RedisStore(settings)
     store.check_server()
-    job = loading.load(source.read(Cleaner.for_storing(agreed(settings, store.state()))), store, settings)
+    with reporting.reported(source.summary, store, reporting.as_json if json else reporting.as_result):
+        job = loading.load(source.read(site_cleaner(store, settings)), store, settings, source.share_done)
     store.end_chain()
-    output.say(f"Imported {source}. The model has {describe(job)}.")
+    output.say(f"Imported {source.summary.hits:,} hits. The model has {describe(job)}.")
 
 
-def worker(*, until_idle: bool = False, given: Given = None) -> None:
+def worker(*, until_idle: bool = False, dry_run: bool = False, json: bool = False, given: Given = None) -> None:
     """Consume hits from Kafka, keep the lists fresh, and trigger batch jobs.
 
     Args:
         until_idle: Exit once the backlog is committed and its lists are written.
+        dry_run: Only show how the topic's newest messages would be read. It needs no Redis, and changes nothing.
+        json: Print the dry run as JSON.
     """
+    if dry_run:
+        from streamer.commands import trying
+
+        trying.dry_run(settings_of(given), json)
+        return
     import asyncio
 
     from streamer.service.app import run_worker

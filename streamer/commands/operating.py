@@ -38,7 +38,9 @@ def verify(*, json: bool = False, given: Given = None) -> int:
 
 def rebuild(*, given: Given = None) -> None:
     """Clean and count again from the timelines, with new settings if any are given. Workers wait meanwhile."""
+    from pagetrail.core.addresses import AddressKey
     from pagetrail.store.redis_store import RedisStore
+    from pagetrail.store.secrets import add_fingerprints
     from streamer.operations import recount
     from streamer.writing.pipeline import Pipeline
 
@@ -47,6 +49,8 @@ def rebuild(*, given: Given = None) -> None:
     if store.state().recorded.counting and not store.state().rebuilding:
         Pipeline(store, settings.without(COUNTING)).expire()
     recount.rebuild(store, settings)
+    if settings.address_secret:
+        add_fingerprints(store, [AddressKey(settings.address_secret).fingerprint])
     output.say("Rebuilt the counts.")
     _learn(store, settings)
 

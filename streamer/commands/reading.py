@@ -2,13 +2,15 @@
 
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from pagetrail.core.recommendation import Method
 from streamer import output
-from streamer.commands.options import Given, settings_of
+from streamer.commands.options import Given, InFiles, Rejects, settings_of
 
-Kind = Literal["hits", "sessions", "pages", "pairs", "clusters", "sequences", "neighbours", "rules", "related"]
+Kind = Literal[
+    "hits", "sessions", "crawlers", "pages", "pairs", "clusters", "sequences", "neighbours", "rules", "related"
+]
 
 
 def recommend(
@@ -16,10 +18,12 @@ def recommend(
     /,
     *,
     page: list[str] | None = None,
-    n: Annotated[int | None, Parameter(name="-n")] = None,
+    n: Annotated[int | None, Parameter(name="-n", validator=validators.Number(gte=1))] = None,
     method: Method = "blend",
     prefix: str = "",
     explain: bool = False,
+    file: InFiles = None,
+    rejects: Rejects = None,
     json: bool = False,
     given: Given = None,
 ) -> None:
@@ -34,17 +38,33 @@ def recommend(
         explain: Name the visited page or the cluster behind each entry.
         json: Print JSON.
     """
-    from pagetrail import Recommender
+    settings = settings_of(given)
+    if file:
+        from streamer import offline
+        from streamer.intake.files import Files
 
-    with Recommender(**settings_of(given).model_dump(exclude_unset=True)) as recommender:
-        items = recommender.recommend(user, pages=page or (), n=n, method=method, prefix=prefix, explain=explain)
+        items = offline.recommend(Files(file, rejects), settings, user, page or (), n, method, prefix)
+    else:
+        from pagetrail import Recommender
+
+        with Recommender(**settings.model_dump(exclude_unset=True)) as recommender:
+            items = recommender.recommend(user, pages=page or (), n=n, method=method, prefix=prefix, explain=explain)
     if json:
         output.print_json({"items": [item._asdict() for item in items]})
     else:
         output.print_recommendations(items)
 
 
-def export(kind: Kind, /, *, format: Literal["csv", "jsonl"] = "csv", json: bool = False, given: Given = None) -> None:
+def export(
+    kind: Kind,
+    /,
+    *,
+    format: Literal["csv", "jsonl"] = "csv",
+    file: InFiles = None,
+    rejects: Rejects = None,
+    json: bool = False,
+    given: Given = None,
+) -> None:
     """Print one of the site's tables.
 
     Args:
@@ -52,14 +72,19 @@ def export(kind: Kind, /, *, format: Literal["csv", "jsonl"] = "csv", json: bool
         format: How to print it.
         json: The same as --format jsonl.
     """
+    settings, show = settings_of(given), output.print_json_lines if json or format == "jsonl" else output.print_csv
+    if file:
+        from streamer import offline
+        from streamer.intake.files import Files
+
+        show(*offline.export(kind, Files(file, rejects), settings))
+        return
     from batch.exports import EXPORTS
     from pagetrail.store.redis_store import RedisStore
     from pagetrail.store.site import agreed
 
-    settings, table = settings_of(given), EXPORTS[kind]
     store = RedisStore(settings)
-    rows = table.rows(store, agreed(settings, store.state()))
-    (output.print_json_lines if json or format == "jsonl" else output.print_csv)(table.fields, rows)
+    show(EXPORTS[kind].fields, EXPORTS[kind].rows(store, agreed(settings, store.state())))
 
 
 def status(*, json: bool = False, given: Given = None) -> None:

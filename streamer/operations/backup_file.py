@@ -14,15 +14,16 @@ from pydantic import BaseModel
 from xopen import xopen
 
 from pagetrail.core.events import Event, Forget, Merge, decode_event, encode_event
-from pagetrail.core.fields import EARLIEST_MS, FAILED, clean_user
+from pagetrail.core.fields import FAILED, clean_user
 from pagetrail.core.hits import Hits
+from pagetrail.core.times import EARLIEST_MS
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Name
 from pagetrail.store.redis_store import Position
 
 BACKUP_FORMAT = 1
 _LONGEST_LINE = 2**28
-_LATEST_MS = 2**46
+_LATEST_MS = 2**44
 
 
 class Header(BaseModel):
@@ -34,6 +35,7 @@ class Header(BaseModel):
     newest_ms: int
     days: list[int]
     hosts: list[str]
+    secret_fingerprints: list[str]
     positions: dict[str, Position]
 
 

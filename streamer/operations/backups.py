@@ -25,13 +25,14 @@ from pagetrail.store.notes import scan_notes
 from pagetrail.store.records import page_texts, scan_timelines
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
+from pagetrail.store.secrets import add_fingerprints, fingerprints
 from pagetrail.store.site import record, values_of
 from streamer.operations.backup_file import BACKUP_FORMAT, Block, Entry, Header, Titles, read_backup, write_backup
 from streamer.operations.recount import holding
-from streamer.operations.telling import apply_directly
 from streamer.output import progress, say
-from streamer.service.control import EVENTS_AT_ONCE, ControlTopic, events_in
+from streamer.service.control import ControlTopic, events_in
 from streamer.service.partitions import Reader, offset_name, partitions_of
+from streamer.writing.identities import EVENTS_AT_ONCE, apply_directly
 from streamer.writing.pipeline import Pipeline
 
 
@@ -64,6 +65,7 @@ def _entries(store: RedisStore, site: str) -> Iterator[Entry]:
         newest_ms=state.newest_ms,
         days=sorted({day for shard in store.shards for day in shard.days()}),
         hosts=sorted(store.hosts()),
+        secret_fingerprints=fingerprints(store),
         positions=positions,
     )
     for notes in chain.from_iterable(map(scan_notes, store.shards)):
@@ -129,6 +131,7 @@ def _open(store: RedisStore, settings: Settings, header: Header) -> Pipeline:
     if not state.hits:
         store.redis.write("HSET", store.keys.meta, "origin", header.site)
     store.add_hosts(header.hosts)
+    add_fingerprints(store, header.secret_fingerprints)
     for shard in store.shards:
         shard.raise_times(header.days, floor_ms=header.floor_ms, newest_ms=header.newest_ms)
     return pipeline

@@ -10,7 +10,8 @@ import orjson
 
 from pagetrail.core.arrays import NO_INTS
 from pagetrail.core.changes import changes_between
-from pagetrail.core.sessions import Pauses
+from pagetrail.core.sessions import Cutting
+from pagetrail.core.spelling import Spelling
 from pagetrail.core.timelines import Timelines
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.settings import COUNTING, Settings
@@ -90,7 +91,7 @@ def rebuild(store: RedisStore, settings: Settings) -> None:
         new = with_recorded(settings, state).over(orjson.loads(state.rebuilding or b"{}"))
         counting = new.to_json(COUNTING)
         for shard in store.shards:
-            if spellings := new_spellings(shard, store.hosts() if old.keep_host else set(), new.keep_host):
+            if spellings := new_spellings(shard, store.hosts() if old.keep_host else set(), Spelling.of(new)):
                 shard.begin_rebuild(counting)
                 respell(store, shard, Committer(old, hold=token), spellings)
         counted = [_recount(store, shard, new) for shard in store.shards]
@@ -114,7 +115,7 @@ def _recount(store: RedisStore, shard: RedisShard, settings: Settings) -> Recoun
     users, tally, page_hits = 0, Tally(store.state().newest_ms), Counter[bytes]()
     for some, timelines in scan_timelines(store, shard):
         nothing = Timelines(np.zeros_like(timelines.starts), NO_INTS, NO_INTS, NO_INTS)
-        changes = changes_between(nothing, timelines, Pauses.of(settings))
+        changes = changes_between(nothing, timelines, Cutting.of(settings))
         users += len(some)
         tally.add(changes.tables)
         page_hits.update(dict(zip(id_fields(changes.hits.page), changes.hits.n.tolist())))

@@ -4,8 +4,9 @@ import numpy as np
 
 from pagetrail.core.arrays import IdIndex, Ints
 from pagetrail.core.hits import page_ids
+from pagetrail.core.spelling import Spelling
 from pagetrail.core.timelines import merged
-from pagetrail.core.urls import without_origin, without_secrets
+from pagetrail.errors import BadHit, PagetrailError
 from pagetrail.store.base import Refusal, Store
 from pagetrail.store.ledger import fold_overgrown
 from pagetrail.store.records import field_ids, page_texts, scan_timelines, unpack
@@ -14,15 +15,18 @@ from streamer.writing.commits import Change, Committer
 from streamer.writing.removals import HITS_A_REMOVAL
 
 
-def new_spellings(shard: RedisShard, hosts: set[str], keep_host: bool) -> dict[int, str]:
+def new_spellings(shard: RedisShard, hosts: set[str], spelling: Spelling) -> dict[int, str]:
     """By page id, for the pages whose spelling changes. A host that was dropped cannot be brought back."""
     fields = list(shard.page_hits())
     spellings = {}
     for id_, page in zip(field_ids(fields).tolist(), shard.texts(fields)):
         host, slash, _ = page.partition("/")
-        spelling = without_origin(without_secrets(f"https://{page}" if slash and host in hosts else page), keep_host)
-        if spelling and spelling != page:
-            spellings[id_] = spelling
+        try:
+            respelt = spelling.page(f"https://{page}" if slash and host in hosts else page) if page else page
+        except BadHit as fault:
+            raise PagetrailError(f"Cannot respell {page}: {fault}.") from None
+        if respelt != page:
+            spellings[id_] = respelt
     return spellings
 
 

@@ -32,7 +32,10 @@ def site_status(store: RedisStore, settings: Settings) -> dict[str, Any]:
         "users_with_neighbours": state.job.users_with_neighbours,
         "hits_since": max(state.hits_added - state.job.hits_added, 0),
     }
-    rejects = {name.removeprefix("rejected_"): counters.pop(name) for name in list(counters) if "rejected_" in name}
+    rejects, skipped = (
+        {name.removeprefix(prefix): counters.pop(name) for name in list(counters) if name.startswith(prefix)}
+        for prefix in ("rejected_", "skipped_")
+    )
     by_kind, space, hits_by_day = bytes_by_kind(store), room(store), Counter[int]()
     for shard in store.shards:
         hits_by_day.update(shard.days())
@@ -50,6 +53,7 @@ def site_status(store: RedisStore, settings: Settings) -> dict[str, Any]:
         "job_running": store.is_leased(JOB),
         "waiting": store.backlog()._asdict(),
         "rejects": rejects,
+        "skipped": skipped,
         "counters": dict.fromkeys(_ALWAYS_COUNTED, 0) | counters,
         "memory_bytes": by_kind,
         "redis_memory_bytes": space._asdict(),
@@ -98,7 +102,7 @@ def in_words(name: str, value: object) -> str:
         unit = name if name.endswith("_bytes") else ""
         return ", ".join(f"{part} {in_words(unit or part, each)}" for part, each in value.items()) or "none"
     if isinstance(value, tuple):
-        return f"({len(value)} paths)"
+        return f"({len(value)} entries)"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):

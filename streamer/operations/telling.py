@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
-from functools import partial
 from math import ceil
 
 from pagetrail.client.control import control_topic
@@ -13,16 +12,14 @@ from pagetrail.core.fields import clean_user
 from pagetrail.core.notes import objection
 from pagetrail.errors import Full, PagetrailError
 from pagetrail.settings import Settings
-from pagetrail.store.connection import in_calls
 from pagetrail.store.departures import drop_departed
-from pagetrail.store.leases import TELLING, leased
 from pagetrail.store.notes import read_notes
 from pagetrail.store.records import read_in_groups, unpack
 from pagetrail.store.redis_store import RedisStore
 from streamer.output import say
-from streamer.service.control import EVENTS_AT_ONCE, ControlTopic
+from streamer.service.control import ControlTopic
 from streamer.service.partitions import partitions_of
-from streamer.writing.identities import apply_events
+from streamer.writing.identities import apply_directly
 from streamer.writing.pipeline import Pipeline
 
 
@@ -91,15 +88,6 @@ async def _through_kafka(store: RedisStore, settings: Settings, events: Sequence
                 f"This is on Kafka, so workers will apply it, but this command could not. {error}"
             ) from None
     return None
-
-
-def apply_directly(store: RedisStore, events: Sequence[Event]) -> None:
-    """What this changes is published by the next worker or command that reaches the control topic."""
-    writer = store.overfilling()
-    # Without the topic's order, two merges at once could each take the other's user for a visitor.
-    with leased(store, TELLING):
-        for some in in_calls(events, EVENTS_AT_ONCE):
-            apply_events(writer, some, unannounced=True, check=partial(writer.advance_offsets, []))
 
 
 def _settle(store: RedisStore, settings: Settings) -> None:

@@ -7,26 +7,33 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
 from pagetrail.client.kafka import METADATA_SECONDS, PARTITIONS, ensure_topic, explained
+from pagetrail.core.arrays import NO_LIMIT
 from pagetrail.core.hits import Hits
-from pagetrail.readers.columns import Cleaner, Gathering
-from pagetrail.readers.documents import parse_documents
+from pagetrail.core.times import clean_time
+from pagetrail.errors import BadHit, PagetrailError
+from pagetrail.readers.columns import Parsed
+from pagetrail.readers.gathering import Gathering
+from pagetrail.readers.lines import LineReader
+from pagetrail.readers.reasons import Reason, harmless
 from pagetrail.settings import Settings
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import Position
 from streamer.service.dead_letters import DeadLetter
-from streamer.service.partitions import Reader, consumer_with, fingerprint, offset_name, stop
+from streamer.service.partitions import Reader, consumer_with, fingerprint, offset_name, partitions_of, stop
 
 log = logging.getLogger(__name__)
 
 # In a backlog, the larger a batch is, the more of a user's visits share one commit.
 MESSAGES_A_BATCH = 250_000
 BACKLOG_MESSAGES = 10_000
+_BYTES_A_BATCH = 64 * 2**20
 _MESSAGES_A_PIECE = 1000
 _LETTERS_A_BATCH = 200  # Each holds its whole message.
 _NEXT_FETCH_MS = 200
@@ -36,6 +43,7 @@ _LOG_APPEND_TIME = 1
 class Batch(NamedTuple):
     hits: Hits
     dead_letters: list[DeadLetter]
+    skipped: Counter[str]
     spans: list[Span]
     in_backlog: bool
 
@@ -57,7 +65,7 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         self._replaced: set[TopicPartition] = set()
         self._checking = asyncio.Lock()
         self.needs_seek = True
-        self._reader = Reader(settings)
+        self._reader, self._messages, self._start_ms = Reader(settings), LineReader(settings), _start_ms(settings)
         self._kafka = consumer_with(
             settings,
             group_id=settings.site,
@@ -103,6 +111,20 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
                     self.needs_seek = True
             self._checked |= latest
 
+    async def first_offsets(self, stored: dict[str, Position]) -> list[Span]:
+        """Where `start_from` has a new site begin, for all partitions at once. Any later one is read from its start.
+
+        So is every one after Redis was wiped, which the group's offsets in Kafka tell from a new site.
+        """
+        if self._start_ms is None or any(name.rpartition(":")[0] == self._settings.topic for name in stored):
+            return []
+        partitions = await partitions_of(self._settings, [self._settings.topic])
+        with explained(self._settings):
+            if any([await self._kafka.committed(each) is not None for each in partitions]):
+                return []
+        offsets = await self._reader.offsets_at(partitions, self._start_ms)
+        return [Span(offset_name(each), 0, offset) for each, offset in offsets.items()]
+
     async def seek(self, stored: dict[str, Position]) -> Start:
         """Go to each stored offset, or to the earliest if there is none or the partition does not have it."""
         await self.check()
@@ -137,21 +159,27 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             counters["lost_messages"] += span.end - span.start
         return span
 
-    async def fetch(self, cleaner: Cleaner, wait_ms: int) -> Batch | None:
+    async def fetch(self, gathering: Gathering, wait_ms: int) -> Batch | None:
         """None if the partitions were assigned anew in the meantime."""
-        gathering, letters, last_records = Gathering(cleaner), [], dict[TopicPartition, str]()
+        letters, skipped, last_records, size = [], Counter[str](), dict[TopicPartition, str](), 0
         with self._asking_kafka():
             for _ in range(MESSAGES_A_BATCH // _MESSAGES_A_PIECE):
                 fetched = await self._kafka.getmany(timeout_ms=wait_ms, max_records=_MESSAGES_A_PIECE)
                 records = [record for some in fetched.values() for record in some]
-                letters += _gather(records, gathering)
+                values = [record.value or b"" for record in records]
+                size += sum(map(len, values))
+                for row, reason in sorted(gather(records, self._messages.read_messages(values), gathering).items()):
+                    if reason.is_fault:
+                        letters.append(DeadLetter(records[row], harmless(reason.text)))
+                    else:
+                        skipped[reason.kind] += 1
                 last_records |= {partition: fingerprint(some[-1]) for partition, some in fetched.items() if some}
                 # Offsets have gaps, so the position is the only sure end of a batch.
                 ends = {partition: await self._kafka.position(partition) for partition in self._next}
                 waiting = self._waiting(ends)
                 wait_ms = _NEXT_FETCH_MS if waiting > BACKLOG_MESSAGES else 0
                 more = len(records) == _MESSAGES_A_PIECE or (records and wait_ms)
-                if self.needs_seek or not more or len(letters) >= _LETTERS_A_BATCH:
+                if self.needs_seek or not more or len(letters) >= _LETTERS_A_BATCH or size >= _BYTES_A_BATCH:
                     break
         if self.needs_seek:
             return None
@@ -164,7 +192,7 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         self._latest |= {each: Position(ends[each], last) for each, last in last_records.items()}
         self._checked = self._latest | self._checked
         hits = gathering.hits()
-        return Batch(hits, letters, spans, in_backlog=len(hits) + waiting > BACKLOG_MESSAGES)
+        return Batch(hits, letters, skipped, spans, in_backlog=len(hits) + skipped.total() + waiting > BACKLOG_MESSAGES)
 
     def _waiting(self, positions: dict[TopicPartition, int]) -> int:
         """The messages that could be read beyond these positions, as far as the last fetches tell."""
@@ -188,12 +216,19 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
                 await self._kafka.commit(own)
 
 
-def _gather(records: list[ConsumerRecord], gathering: Gathering) -> list[DeadLetter]:
+def _start_ms(settings: Settings) -> int | None:
+    """None for the earliest offsets."""
+    if settings.start_from in ("earliest", "latest"):
+        return NO_LIMIT if settings.start_from == "latest" else None
+    try:
+        return clean_time(settings.start_from, ZoneInfo(settings.timezone), time.time() * 1000)
+    except BadHit as fault:
+        raise PagetrailError(f"start_from: {fault}.") from None
+
+
+def gather(records: list[ConsumerRecord], parsed: Parsed, gathering: Gathering) -> dict[int, Reason]:
     now_ms = np.full(len(records), time.time_ns() // 1_000_000)
     # Whether the broker sets the time is a setting of the topic.
     if records and records[-1].timestamp_type == _LOG_APPEND_TIME:
         now_ms[:] = [record.timestamp if record.timestamp_type == _LOG_APPEND_TIME else now_ms[0] for record in records]
-    raw = parse_documents([record.value or b"" for record in records])
-    if None in raw.time:
-        raw = raw._replace(time=[record.timestamp if at is None else at for record, at in zip(records, raw.time)])
-    return [DeadLetter(records[row], reason) for row, reason in gathering.add(raw, now_ms)]
+    return gathering.add(parsed, now_ms, stamp_of=lambda row: records[row].timestamp)

@@ -12,18 +12,17 @@ from aiokafka import ConsumerRecord, TopicPartition
 from pagetrail.client.control import control_topic, send_events, start_control_sender
 from pagetrail.client.sender import Sender
 from pagetrail.core.events import Event, Forget, decode_event
-from pagetrail.core.fields import MAX_AHEAD_MS
+from pagetrail.core.times import MAX_AHEAD_MS
 from pagetrail.errors import BadHit, Full
 from pagetrail.settings import Settings
 from pagetrail.store.notes import unpack_note
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import Position, RedisStore
 from streamer.service.partitions import Reader, fingerprint, offset_name
-from streamer.writing.identities import apply_events
+from streamer.writing.identities import EVENTS_AT_ONCE, apply_events
 
 log = logging.getLogger(__name__)
 
-EVENTS_AT_ONCE = 1000
 _SECONDS_BETWEEN_CHECKS = 5
 
 

@@ -1,7 +1,6 @@
 """Messages that cannot be read: where they go, and when there are too many to go on."""
 
 import logging
-import re
 import time
 from typing import NamedTuple
 
@@ -10,39 +9,17 @@ from aiokafka import ConsumerRecord
 
 from pagetrail.client.sender import Message, Sender
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
-from pagetrail.core.urls import redacted
 from pagetrail.errors import MissingTopic, PagetrailError, Unavailable
+from pagetrail.readers.reasons import harmless, kind_of
 from pagetrail.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_ADDRESS = re.compile(r'("ip"\s*:\s*")[^"]*')
 _SECONDS_BETWEEN_WARNINGS = 10
 _SECONDS_BETWEEN_TRIES = 10
 # With this many rejects, and hardly a hit among them, the format must be wrong rather than the messages.
 _REJECTS_BEFORE_ALARM = 100
 _REJECTS_FOR_EACH_HIT = 99
-# The first that fits a reason is its kind. Counters have these names, so they must stay.
-_KINDS = {
-    "too_long": r"longer than .*",
-    "empty": r"the message is empty",
-    "not_json": r"not (valid JSON|a JSON object).*",
-    "user": r"user .*",
-    "page": r"page .*",
-    "time_ahead": r"time .* in the future",
-    "time": r"time .*",
-    "status": r"status .*",
-}
-KINDS = (*_KINDS, "other")
-
-
-def kind_of(reason: str) -> str:
-    """One of KINDS.
-
-    >>> kind_of("page is longer than 2048 bytes")
-    'page'
-    """
-    return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, reason)), "other")
 
 
 def dead_letter_topic(settings: Settings) -> str:
@@ -65,7 +42,7 @@ class DeadLetter(NamedTuple):
             "reason": self.reason,
             **place,
             "timestamp": record.timestamp,
-            "message": redacted(_ADDRESS.sub(r"\1", text)),
+            "message": harmless(text),
         }
         return f"{record.partition}:{record.offset}".encode(), orjson.dumps(letter)
 

@@ -89,6 +89,13 @@ class Reader:
             first, end = await self._kafka.beginning_offsets(partitions), await self._kafka.end_offsets(partitions)
         return {each: range(first[each], end[each]) for each in partitions}
 
+    async def offsets_at(self, partitions: Collection[TopicPartition], time_ms: int) -> dict[TopicPartition, int]:
+        """Of each partition's first record since that time, or else its end."""
+        kept = await self.kept(partitions)
+        async with self._asking():
+            found = await self._kafka.offsets_for_times(dict.fromkeys(partitions, time_ms))
+        return {each: found[each].offset if found[each] else kept[each].stop for each in partitions}
+
     async def read(self, partition: TopicPartition, offset: int, limit: int) -> tuple[list[ConsumerRecord], int]:
         """From an offset that the partition has. Also returns the next one, since offsets have gaps."""
         async with self._asking():

@@ -4,9 +4,11 @@ import asyncio
 import logging
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 
 from pagetrail.client.control import control_topic
+from pagetrail.core.events import Merge
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.settings import Settings
 from pagetrail.store.departures import drop_departed
@@ -14,6 +16,7 @@ from pagetrail.store.leases import JOB, UPKEEP, new_token
 from pagetrail.store.redis_store import RedisStore
 from streamer.service.control import ControlTopic
 from streamer.service.relisting import follow_servers
+from streamer.writing.identities import apply_directly, unsettled
 from streamer.writing.retention import sweep
 
 log = logging.getLogger(__name__)
@@ -48,6 +51,24 @@ class Events:
                     topic = control_topic(self._settings.site)
                     log.warning("%s Without %s, forgets and merges are kept only in Redis.", error, topic)
                 self._refused_until = time.monotonic() + _SECONDS_BETWEEN_TRIES
+
+    async def link(self, links: Sequence[Merge]) -> None:
+        """Returns once the links that were found in hits are as safe as their offsets."""
+        if not (new := await asyncio.to_thread(unsettled, self._store, links)):
+            return None
+        async with self._lock:
+            if self._topic:
+                try:
+                    return await self._topic.send(new)
+                except Unavailable:
+                    raise
+                except PagetrailError:  # Such as for want of rights, which `catch_up` will report.
+                    pass
+        try:
+            await asyncio.to_thread(apply_directly, self._store, new)
+        except Unavailable:
+            self._store.start_chain()
+            raise
 
     async def stop(self) -> None:
         self._topic = None

@@ -9,7 +9,8 @@ from contextlib import suppress
 from faust import Service
 
 from pagetrail.errors import PagetrailError, Unavailable
-from pagetrail.readers.columns import Cleaner
+from pagetrail.readers.gathering import Gathering
+from pagetrail.readers.survey import VIEWS_SURVEYED, Survey
 from pagetrail.settings import COUNTING, Settings
 from pagetrail.store.departures import drop_departed
 from pagetrail.store.redis_shard import Span
@@ -18,6 +19,7 @@ from streamer.output import report_kafka_trouble
 from streamer.service.consumer import Batch, HitConsumer
 from streamer.service.dead_letters import DeadLetters
 from streamer.service.upkeep import Events, Sweeper
+from streamer.site_cleaner import site_cleaner
 from streamer.trigger import Trigger
 from streamer.writing.pipeline import MARKS_A_ROUND, Pipeline, warm_up
 
@@ -44,6 +46,9 @@ class Worker(Service):
         self._store = RedisStore(settings, waits=False)
         self._store.check_server()
         self._pipeline = Pipeline(self._store, settings)
+        site_cleaner(self._store, settings)  # It refuses another secret.
+        # Once a site is under way, no visitor's request must be able to stop its workers.
+        self._survey = Survey(settings) if self._store.state().hits_added < VIEWS_SURVEYED else None
         self._consumer, self._dead_letters = HitConsumer(settings), DeadLetters(settings)
         self._trigger = Trigger(self._store, settings)
         self._events, self._sweeper = Events(self._store, settings), Sweeper(self._store)
@@ -130,6 +135,8 @@ class Worker(Service):
                 self._held, failed = {}, False
                 # Before any hit, so that a forgotten user's are refused rather than taken in and removed again.
                 await self._events.catch_up()
+                if first := await self._consumer.first_offsets(await asyncio.to_thread(self._store.positions)):
+                    await asyncio.to_thread(self._store.advance_offsets, first)
                 start = await self._consumer.seek(await asyncio.to_thread(self._store.positions))
                 await asyncio.to_thread(self._store.advance_offsets, *start)
                 self._read_up_to = {span.partition: span.end for span in start.spans}
@@ -155,13 +162,15 @@ class Worker(Service):
 
     async def _consume_assignment(self, goal: dict[str, int] | None) -> bool:
         """Commit each batch while fetching the next, until the partitions change. True once at the goal's offsets."""
-        cleaner = Cleaner.for_storing(self._pipeline.settings)
+        cleaner = await asyncio.to_thread(site_cleaner, self._store, self._pipeline.settings)
         committing: asyncio.Task[None] | None = None
         wait_ms = _BUSY_WAIT_MS
         try:
             while not (self.should_stop or self._consumer.needs_seek):
                 began = time.monotonic()
-                batch = await self._consumer.fetch(cleaner, wait_ms)
+                batch = await self._consumer.fetch(Gathering(cleaner, self._survey), wait_ms)
+                if self._survey:
+                    self._survey.check(self._settings.topic)
                 if committing:
                     await committing
                     if goal and await self._has_reached(goal):
@@ -184,16 +193,19 @@ class Worker(Service):
         if len(batch.hits):
             await asyncio.to_thread(self._pipeline.add, batch.hits, write_lists=not self._in_backlog)
             self._hits += len(batch.hits)
+        if batch.hits.links:
+            await self._events.link(batch.hits.links)
         await self._dead_letters.send(batch.dead_letters, len(batch.hits))
         for span in batch.spans:
             self._read_up_to[span.partition] = span.end
             self._held[span.partition] = span._replace(start=self._held.get(span.partition, span).start)
-        rejects = Counter(f"rejected_{letter.kind}" for letter in batch.dead_letters)
+        counters = Counter(f"rejected_{letter.kind}" for letter in batch.dead_letters)
+        counters.update({f"skipped_{kind}": messages for kind, messages in batch.skipped.items()})
         spans: list[Span] = []
         if not self._dead_letters.alarm:
             spans, self._held = list(self._held.values()), {}
         # Even with nothing to advance, this is how an idle worker learns that Redis has lost its writes.
-        await asyncio.to_thread(self._store.advance_offsets, spans, rejects)
+        await asyncio.to_thread(self._store.advance_offsets, spans, counters)
 
     async def _has_reached(self, goal: dict[str, int]) -> bool:
         """Whether this worker has got that far in its partitions, and the other workers in theirs."""

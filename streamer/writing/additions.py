@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import NO_LIMIT, Ints, grouped
-from pagetrail.core.fields import FINE
+from pagetrail.core.crawlers import marked_statuses
 from pagetrail.core.hits import Hits, page_ids
 from pagetrail.core.timelines import DAY_MS, MAX_USER_HITS, Timelines, merged
 from pagetrail.store.base import Mark, Refusal, Shard, Store, shard_number
@@ -56,7 +56,7 @@ class Adder:
             starts = by_shard.starts.tolist()
         by_time = np.argsort(hits.time, kind="stable")
         by_user, ids = grouped(user[by_time], len(users)).through(by_time), page_ids(hits.pages)
-        new = Timelines(by_user.starts, hits.time, ids[hits.page], hits.status).pick(by_user)
+        new = Timelines(by_user.starts, hits.time, ids[hits.page], marked_statuses(hits)).pick(by_user)
         terms = Terms(dict(zip(ids.tolist(), hits.pages)), mark, then, forwarded)
 
         def add_group(group: tuple[Shard, int, int]) -> None:
@@ -100,7 +100,7 @@ class Adder:
             terms.mark,
             terms.texts,
             oldest_ms=int(new.time.min(initial=NO_LIMIT)),
-            newest_ms=int(arrived.time[arrived.status == FINE].max(initial=0)),
+            newest_ms=int(arrived.time[arrived.is_view].max(initial=0)),
             days=np.flatnonzero(np.bincount(arrived.time[arrived.time >= self._floor_ms] // DAY_MS)),
             counters=counters | {"hits_past_user_limit": int(expired.sum())},
         )

@@ -10,7 +10,7 @@ import numpy as np
 from pagetrail.core.arrays import NO_INTS, NO_LIMIT, IdIndex, Ints
 from pagetrail.core.changes import changes_between
 from pagetrail.core.notes import Note
-from pagetrail.core.sessions import Pauses
+from pagetrail.core.sessions import Cutting
 from pagetrail.core.timelines import Timelines
 from pagetrail.settings import COUNTING, Settings
 from pagetrail.store.base import Commit, Mark, Refusal, Shard
@@ -51,12 +51,12 @@ class Committer:
     """`hold` is the token of a lease that holds the other writers off."""
 
     def __init__(self, settings: Settings, hold: str = "") -> None:
-        self._pauses, self._counting, self._hold = Pauses.of(settings), settings.to_json(COUNTING), hold
+        self._cutting, self._counting, self._hold = Cutting.of(settings), settings.to_json(COUNTING), hold
 
     def commit(self, shard: Shard, change: Change, can_be_split: bool) -> Rewrite | Refusal:
         """A change that can be split is also refused for being too large."""
         users, records, before, after, expired, *_ = change
-        changes = changes_between(before, after, self._pauses)
+        changes = changes_between(before, after, self._cutting)
         tails = tails_of(changes.tables)
         if can_be_split and sum(map(len, tails.values())) > LEDGER_BYTES_A_COMMIT:
             return Refusal([])

@@ -13,17 +13,35 @@ import numpy as np
 import orjson
 
 from pagetrail.core.arrays import NO_LIMIT
-from pagetrail.core.events import Event, Forget
+from pagetrail.core.events import Event, Forget, Merge
 from pagetrail.core.hits import Hits
-from pagetrail.core.notes import Note, noted
+from pagetrail.core.notes import Note, noted, objection
 from pagetrail.settings import Settings
 from pagetrail.store.base import Shard, Store, by_shard, shard_of
+from pagetrail.store.leases import TELLING, leased
 from pagetrail.store.notes import read_notes
 from pagetrail.store.records import page_texts, read_in_groups, unpack
 from pagetrail.store.site import with_recorded
 from streamer.writing.additions import Adder
 from streamer.writing.commits import Committer
 from streamer.writing.removals import change_notes, remove_hits
+
+EVENTS_AT_ONCE = 1000
+
+
+def unsettled(store: Store, links: Sequence[Merge]) -> list[Merge]:
+    """Those that are neither made yet nor refused. Every view of a user who is logged in repeats their link."""
+    notes = read_notes(store, {id_ for link in links for id_ in (link.visitor, link.user)})
+    return [link for link in links if not notes[link.visitor].link and not objection(link, notes)]
+
+
+def apply_directly(store: Store, events: Sequence[Event]) -> None:
+    """What this changes is published by the next worker or command that reaches the control topic."""
+    writer = store.overfilling()
+    # Without the topic's order, two merges at once could each take the other's user for a visitor.
+    with leased(store, TELLING):
+        for first in range(0, len(events), EVENTS_AT_ONCE):
+            apply_events(writer, events[first : first + EVENTS_AT_ONCE], unannounced=True, check=writer.check_chain)
 
 
 def apply_events(store: Store, events: Sequence[Event], unannounced: bool, check: Callable[[], None]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from pagetrail.core.arrays import NO_INTS, Ints, Mask, Rows
 from pagetrail.core.model import Model
 from pagetrail.core.ranking import REASONS, Histories, Ranked, Ranker, histories_of
-from pagetrail.core.sessions import Pauses, sessionize
+from pagetrail.core.sessions import Cutting, sessionize
 from pagetrail.store.base import PageList, Shard, Store, UserList
 from pagetrail.store.layout import VERSION
 from pagetrail.store.lists import SCORE_DECIMALS, encode_list
@@ -48,7 +48,7 @@ class ListWriter:
 
     def _write_users(self, shard: Shard, users: list[str], records: list[bytes], hurried: bool) -> bool:
         (ranker, settings, basis), timelines = self._live.view, unpack(records)
-        visits = ranker.visits(histories_of(sessionize(timelines, Pauses.of(settings))))
+        visits = ranker.visits(histories_of(sessionize(timelines, Cutting.of(settings))))
         neighbours = _neighbourhoods(shard, ranker.model, users, visits.sequences, search=not hurried)
         ranked = ranker.rank(visits, neighbours.members, settings.list_length)
         # A short list may only be short because the signals are a moment behind.

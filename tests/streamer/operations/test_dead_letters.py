@@ -1,18 +1,15 @@
 import asyncio
 import json
-import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from pagetrail import PagetrailError
-from pagetrail.readers.columns import Cleaner
-from pagetrail.readers.documents import parse_documents
-from pagetrail.settings import Settings, load_settings
+from pagetrail.settings import load_settings
 from streamer.operations.letter_reading import letters_in_file, letters_in_topic
 from streamer.service.dead_letters import DeadLetter, DeadLetters
 from tests.kafka import Topic
+from tests.reading import read_messages
 from tests.sites import START_MS
 
 BAD = {
@@ -20,7 +17,7 @@ BAD = {
     "empty": b" ",
     "not_json": "\x1b[2J\x9b2J".encode(),
     "user": b'{"page": "/a"}',
-    "page": b'{"user": "u", "url": "/b"}',
+    "page": b'{"user": "u", "link": "/b"}',
     "time": b'{"user": "u", "page": "/a", "time": "in the future"}',
     "time_ahead": b'{"user": "u", "page": "/a", "time": 99999999999}',
     "status": b'{"user": "u", "page": "/a", "time": 1735689600, "status": 7}',
@@ -28,8 +25,7 @@ BAD = {
 
 
 def reasons(messages):
-    now_ms = np.full(len(messages), time.time_ns() // 1_000_000)
-    return [reason for _, reason in Cleaner.for_storing(Settings()).clean(parse_documents(messages), now_ms)[1]]
+    return [reason.text for reason in read_messages(messages)[1].values()]
 
 
 @pytest.fixture

@@ -1,11 +1,9 @@
 from random import Random
 
-import numpy as np
 import pytest
 
 from pagetrail import PagetrailError, Unavailable
 from pagetrail.core.hits import page_ids
-from pagetrail.readers.columns import Cleaner, Columns
 from pagetrail.settings import Settings
 from pagetrail.store.ledger import TABLES, Tally
 from pagetrail.store.redis_store import RedisStore
@@ -72,7 +70,7 @@ def test_a_rebuild_takes_hosts_off_stored_pages_and_can_be_finished_after_a_cras
     hits = awkward_hits(random, count=900) + visits("ids", "node.js/streams", "C#")
     hosted = [hit._replace(page=random.choice(hosts) * (hit.page[0] == "/") + hit.page) for hit in hits + hits[:300]]
     with_host, store = settings.model_copy(update={"keep_host": True, "shards": 2}), RedisStore(settings)
-    cleaned, _ = Cleaner.for_storing(with_host).clean(Columns(*zip(*hosted), {}), np.full(len(hosted), 2**42))
+    cleaned = columns(hosted, with_host)
     load([cleaned], store, with_host)
     monkeypatch.setattr(respelling, "HITS_A_REMOVAL", 50)
 

@@ -1,0 +1,9 @@
+"""Reads files into clean hits, as every command does, and does nothing with them."""
+
+import sys
+
+from pagetrail.readers.cleaning import Cleaner
+from pagetrail.settings import load_settings
+from streamer.intake.files import Files
+
+print(sum(map(len, Files(sys.argv[1:]).read(Cleaner(load_settings({}))))))

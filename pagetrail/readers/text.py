@@ -1,0 +1,147 @@
+"""From a file, plain or compressed, to blocks of lines, in bounded memory whatever it holds."""
+
+import codecs
+import io
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from xopen import xopen
+
+from pagetrail.core.fields import MAX_MESSAGE_BYTES
+from pagetrail.errors import PagetrailError
+
+PARQUET_MARK = b"PAR1"
+BLOCK_BYTES = 2 * 2**20
+# Logs shrink some tens of times.
+MOST_EXPANSION = 250
+BYTES_BEFORE_SUSPICION = 16 * 2**20
+_BYTES_A_READ = 2**17
+_MOST_LINES = 2**16  # A line takes far more memory than a byte.
+_ENDLESS_LINE = 64 * MAX_MESSAGE_BYTES
+
+
+class Block(NamedTuple):
+    first: int
+    """The number of its first line."""
+    lines: list[str]
+    """Each with its end."""
+
+
+class LineCutter:
+    """Takes a file's bytes in any pieces. Those that the encoding lacks are carried along, to spoil only their line."""
+
+    def __init__(self, path: str, encoding: str | None) -> None:
+        self._path, self._encoding = path, encoding
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._rest, self._next = "", 1
+
+    def cut(self, data: bytes, is_last: bool = False) -> Block:
+        if not self._decoder and (data or is_last):
+            self._decoder = codecs.getincrementaldecoder(self._encoding or json.detect_encoding(data))(
+                "surrogateescape"
+            )
+        try:
+            text = self._rest + (self._decoder.decode(data, is_last) if self._decoder else "")
+        except UnicodeError as error:
+            raise PagetrailError(
+                f"Cannot read {self._path} from line {self._next} on: {error}. Set encoding."
+            ) from None
+        lines = io.StringIO(text, newline="").readlines()
+        # A line that ends in a carriage return may still get its line feed.
+        self._rest = lines.pop() if lines and not is_last and not text.endswith("\n") else ""
+        block = Block(self._next, lines)
+        self._next += len(lines)
+        if len(self._rest) >= _ENDLESS_LINE:
+            raise PagetrailError(
+                f"{self._path}:{self._next}: the line does not end. The limit is {MAX_MESSAGE_BYTES} bytes."
+            )
+        return block
+
+
+class _Counted(io.RawIOBase):
+    """It has no name, so that a compression is recognised by content alone."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self.count = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size: int = self._file.readinto(memoryview(buffer)[: 2**16])
+        self.count += size
+        return size
+
+
+class Source:
+    """A file or, for "-", standard input."""
+
+    def __init__(self, path: str, file: Any) -> None:
+        self.path, self.file, self._counted = path, file, _Counted(file)
+        self._buffered = io.BufferedReader(self._counted)
+        self._stream: Any = xopen(self._buffered, "rb", threads=0)
+
+    @property
+    def is_plain_text(self) -> bool:
+        """Before anything is read."""
+        return self._stream is self._buffered and not self._buffered.peek().startswith(PARQUET_MARK)
+
+    @property
+    def bytes_read(self) -> int:
+        return self._counted.count
+
+    def pieces(self) -> Iterator[bytes]:
+        """What comes before a damaged place is given first."""
+        total, lines, piece = 0, 0, bytearray()
+        try:
+            while more := self._stream.read1(min(BLOCK_BYTES - len(piece), _BYTES_A_READ)):
+                piece += more
+                total, lines = total + len(more), lines + max(more.count(b"\n"), more.count(b"\r"))
+                check_expansion(self.path, total, self.bytes_read)
+                if len(piece) >= BLOCK_BYTES or lines >= _MOST_LINES:
+                    yield bytes(piece)
+                    lines, piece = 0, bytearray()
+        except PagetrailError:
+            raise
+        except Exception as error:  # Each decompressor has exceptions of its own.
+            yield bytes(piece)
+            raise unreadable(self.path, error) from error
+        yield bytes(piece)
+
+
+def check_expansion(path: str, size: int, packed_size: int) -> None:
+    if size > max(BYTES_BEFORE_SUSPICION, MOST_EXPANSION * packed_size):
+        raise PagetrailError(
+            f"{path} expands to more than {MOST_EXPANSION} times its size, like a compression bomb. "
+            "If it is sound, give it uncompressed."
+        )
+
+
+def unreadable(path: str, error: Exception) -> PagetrailError:
+    return PagetrailError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}")
+
+
+@contextmanager
+def opened(path: str) -> Iterator[Source]:
+    with ExitStack() as stack:
+        try:
+            source = Source(path, sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb")))
+        except OSError as error:
+            raise unreadable(path, error) from None
+        yield source
+
+
+def blocks_of(path: str, pieces: Iterator[bytes], encoding: str | None) -> Iterator[Block]:
+    cutter = LineCutter(path, encoding)
+    yield from map(cutter.cut, pieces)
+    yield cutter.cut(b"", is_last=True)
+
+
+def size_of(path: str) -> int:
+    """0 if it is not known, as for a pipe."""
+    return (os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).stat()).st_size
