@@ -1,26 +1,39 @@
 """Columns as Arrow holds them, from Parquet files and from the CSV reader."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
 
-from pagetrail.core.arrays import Floats
 from pagetrail.readers.columns import Coded, Column
-from pagetrail.readers.text import check_expansion, unreadable
 
-_ROWS_A_BATCH = 50_000
 _LARGEST_EXACT = 2**53
+
+
+def csv_table(data: bytes, delimiter: str, width: int, wanted: Iterable[int]) -> Any:
+    """Its columns are named by their positions, and all are text. None if a row has another width, or bad UTF-8."""
+    names = list(map(str, wanted))
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data), column_names=list(map(str, range(width)))),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), include_columns=names),
+        )
+    except pa.ArrowException:
+        return None
 
 
 def column_of(chunks: Any, is_time: bool) -> Column:
     array = chunks.combine_chunks() if isinstance(chunks, pa.ChunkedArray) else chunks
     if pa.types.is_nested(array.type):
         return list(array.to_pylist(maps_as_pydicts="lossy"))
-    if is_time and (times := _unix_times(array)) is not None:
+    if is_time and (times := _times(array)) is not None:
         return times
     if pa.types.is_dictionary(array.type):  # Its dictionary is that of a whole row group.
         coded = array.indices.dictionary_encode("encode")
@@ -44,44 +57,20 @@ def _as_in_json(value: object) -> object:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def _unix_times(array: Any) -> Floats | None:
-    """None unless all are numbers, or all are times with a zone."""
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
+def _times(array: Any) -> NDArray[Any] | None:
+    """None unless all are numbers, or all are ISO 8601 and either all or none have a zone."""
+    array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
     is_text = pa.types.is_string(array.type)
     if array.null_count or not len(array):
         return None
-    with suppress(pa.ArrowException):
-        if (is_text and not array[0].as_py().replace(".", "").isdecimal()) or getattr(array.type, "tz", None):
-            seconds: Floats = array.cast(pa.timestamp("ns", "UTC")).cast(pa.int64()).to_numpy() / 1e9
-            return seconds
-        if not pa.types.is_temporal(array.type) and not (is_text and pc.any(pc.match_substring(array, "+")).as_py()):
-            return np.asarray(array.cast(pa.float64(), safe=False))
+    if pa.types.is_timestamp(array.type):
+        times = np.asarray(array.cast(pa.timestamp("us", array.type.tz), safe=False))
+        return times.view(np.int64).clip(max=9e16) / 1e6 if array.type.tz else times
+    for kind in (pa.float64(), pa.timestamp("ns", "UTC"), pa.timestamp("ns")) if is_text else [pa.float64()]:
+        with suppress(pa.ArrowException):
+            array[:1].cast(kind, safe=is_text)  # Failing takes long for each value.
+            if kind != pa.float64():
+                return _times(array.cast(kind))
+            if not (is_text and pc.any(pc.match_substring(array, "+")).as_py()):
+                return np.asarray(array.cast(kind, safe=False))
     return None
-
-
-class Parquet:
-    def __init__(self, path: str, file: IO[bytes], size: int) -> None:
-        import pyarrow.parquet
-
-        self._path = path
-        try:
-            facts = pyarrow.parquet.read_metadata(file)
-            groups = list(map(facts.row_group, range(facts.num_row_groups)))
-            chunks = (group.column(at) for group in groups for at in range(group.num_columns))
-            sizes = (max(chunk.total_uncompressed_size, chunk.num_values // 8) for chunk in chunks)
-            check_expansion(path, max(sum(sizes), 8 * facts.num_rows), size)
-            # A long text that is stored once must not be copied for each row.
-            texts = [facts.schema.column(at).path for at in range(facts.num_columns)]
-            self._file = pyarrow.parquet.ParquetFile(
-                file, metadata=facts, read_dictionary=texts, buffer_size=2**20, pre_buffer=False
-            )
-            self.names, self.rows = self._file.schema_arrow.names, facts.num_rows
-        except (pa.ArrowException, OSError, ValueError) as error:
-            raise unreadable(path, error) from None
-
-    def batches(self, names: list[str]) -> Iterator[Any]:
-        try:
-            yield from self._file.iter_batches(_ROWS_A_BATCH, columns=names, use_threads=False)
-        except (pa.ArrowException, OSError, ValueError) as error:
-            raise unreadable(self._path, error) from None

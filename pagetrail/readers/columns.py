@@ -1,27 +1,30 @@
 """Raw values in columns, as every format gives them, and ways to work on each distinct value only once."""
 
 import reprlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pagetrail.core.arrays import Floats, Ints
+from pagetrail.core.arrays import IdIndex, Ints
 from pagetrail.errors import BadHit
 from pagetrail.readers.reasons import Reason, fault
+from pagetrail.readers.spans import Spans
 
 Clean = TypeVar("Clean")
 # True equals 1 and so does 1.0, so only these types may be told apart by a dict.
 _DISTINCT_TYPES = {str, int, type(None)}
+_ODD = np.uint64(0x2545F4914F6CDD1D)
 _CHARACTERS_REMEMBERED = 8 * 2**20
 _CHARACTERS_AN_ENTRY = 200
 
 
 @dataclass(frozen=True)
 class Coded:
-    """A column that has each of its values once."""
+    """A column that has each of its values once, and perhaps some that no row has."""
 
     values: list[Any]
     codes: Ints
@@ -33,8 +36,8 @@ class Coded:
         return map(self.values.__getitem__, self.codes.tolist())
 
 
-Column = list[Any] | Coded | Floats
-"""An array is of Unix times."""
+Column = list[Any] | Coded | Spans | NDArray[Any]
+"""An array is of times: Unix numbers, or datetime64 for those without a zone."""
 
 
 def taken(column: Column, rows: Ints) -> Column:
@@ -42,8 +45,7 @@ def taken(column: Column, rows: Ints) -> Column:
     if len(rows) == len(column):
         return column
     if isinstance(column, Coded):
-        used, codes = np.unique(column.codes[rows], return_inverse=True)
-        return Coded(list(map(column.values.__getitem__, used.tolist())), codes)
+        return Coded(column.values, column.codes[rows])
     return list(map(column.__getitem__, rows.tolist())) if isinstance(column, list) else column[rows]
 
 
@@ -104,17 +106,36 @@ class Numbering(dict[Any, int], Generic[Clean]):
 
     def of(self, *columns: Column | None) -> Ints:
         """Each row's values are the arguments of `clean`, with None for a column that is not there."""
-        first, *others = columns
-        if isinstance(first, Coded) and all(other is None for other in others):
-            return self.of(first.values)[first.codes]
-        size = max(len(column) for column in columns if column is not None)
-        each = [repeat(None) if column is None else _keys_of(column) for column in columns]
-        keys = each[0] if all(other is None for other in others) else zip(*each)
-        return np.fromiter(map(self.__getitem__, keys), np.int64, size)
+        present, codes = distinct_rows([column for column in columns if column is not None])
+        each = iter(map(_as_keys, present))
+        first, *others = (None if column is None else next(each) for column in columns)
+        if first is not None and not any(others):
+            keys: Iterable[Any] = first
+        else:
+            keys = zip(*(repeat(None) if column is None else column for column in (first, *others)))
+        numbers = np.fromiter(map(self.__getitem__, keys), np.int64, len(present[0]))
+        return numbers if codes is None else numbers[codes]
 
 
-def _keys_of(column: Column) -> Any:
-    return Coded(list(_as_keys(column.values)), column.codes) if isinstance(column, Coded) else _as_keys(column)  # type: ignore[arg-type]
+def distinct_rows(columns: Sequence[Column]) -> tuple[list[list[Any]], Ints | None]:
+    """Each different row once, and the position of every row among those, if that is cheap to find."""
+    coded = [_coded(column) for column in columns if isinstance(column, Coded | Spans)]
+    if len(coded) < len(columns):
+        return [column if isinstance(column, list) else list(column) for column in columns], None
+    codes = np.zeros(len(columns[0]), np.int64)
+    for column in coded:
+        scattered = (codes * len(column.values) + column.codes).view(np.uint64) * _ODD
+        codes = IdIndex((scattered ^ scattered >> 32).view(np.int64)).codes
+    examples = np.zeros(codes.max(initial=-1) + 1, np.int64)
+    examples[codes] = np.arange(len(codes))
+    return [list(Coded(column.values, column.codes[examples])) for column in coded], codes
+
+
+def _coded(column: Coded | Spans) -> Coded:
+    if isinstance(column, Coded):
+        return column
+    texts, codes = column.distinct()
+    return Coded(list(texts), codes)
 
 
 class Memo(dict[Any, Clean], Generic[Clean]):

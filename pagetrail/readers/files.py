@@ -1,24 +1,16 @@
 """Files of any format, told apart by their content."""
 
-import io
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from functools import partial
 from itertools import chain
-from typing import IO, Any, NamedTuple
-
-import numpy as np
-import orjson
+from typing import NamedTuple
 
 from pagetrail.errors import PagetrailError
-from pagetrail.readers.arrow import Parquet, column_of
 from pagetrail.readers.columns import Parsed
 from pagetrail.readers.lines import LineReader
 from pagetrail.readers.names import Layout, mapping_of, recognise
 from pagetrail.readers.reasons import BLANK, HEADER
 from pagetrail.readers.tables import LINES_BEFORE_HEADER, TableReader, possible_headers
-from pagetrail.readers.text import PARQUET_MARK, Block, Source, blocks_of, unreadable
+from pagetrail.readers.text import PARQUET_MARK, Block, Source, blocks_of
 from pagetrail.settings import Settings
 
 EXPECTED = (
@@ -49,27 +41,26 @@ class TextReader:
         self._path, self._mapping = path, mapping_of(settings)
         self._lines, self._may_be_table = LineReader(settings), not settings.log_format
         self._table: TableReader | None = None
-        self._held: list[str] = []
+        self._held = Block(1, b"")
         self.hint = ""
         """What was wrong with a line that was nearly a header."""
 
     def read(self, block: Block, is_last: bool = False) -> Iterator[Piece]:
-        first, lines = block.first - len(self._held), self._held + block.lines
-        self._held = []
-        if self._may_be_table and (end := self._find_header(lines)):
-            above = {row: HEADER if line.strip() else BLANK for row, line in enumerate(lines[:end])}
-            yield Piece(first, end, Parsed([], above), lines.__getitem__)
-            first, lines = first + end, lines[end:]
+        block = Block(self._held.first, self._held.data + block.data) if self._held.data else block
+        if self._may_be_table and (end := self._find_header(block.split(LINES_BEFORE_HEADER)[0].lines)):
+            top, block = block.split(end)
+            above = {row: HEADER if line.strip() else BLANK for row, line in enumerate(top.lines)}
+            yield Piece(top.first, end, Parsed([], above), top.spans.text)
         if self._table:
-            parsed, size = self._table.read(Block(first, lines), is_last)
+            parsed, size = self._table.read(block, is_last)
         else:
-            parsed, size = self._lines.read_lines(lines), len(lines)
+            parsed, size = self._lines.read_lines(block.spans), len(block.spans)
             if self._may_be_table and not (parsed.tables or is_last or size >= LINES_BEFORE_HEADER):
                 parsed, size = Parsed(), 0
         self._may_be_table &= not size and not self._table
-        self._held = lines[size:]
+        self._held = block.split(size)[1]
         if size:
-            yield Piece(first, size, parsed, lines.__getitem__)
+            yield Piece(block.first, size, parsed, block.spans.text)
 
     def _find_header(self, lines: list[str]) -> int:
         for header in possible_headers(lines):
@@ -107,46 +98,19 @@ class FileReader:
             return
         for block in blocks_of(path, chain([start], rest), self._settings.encoding):
             yield from self.text.read(block)
-        yield from self.text.read(Block(block.first + len(block.lines), []), is_last=True)
+        yield from self.text.read(Block(0, b""), is_last=True)
 
     def _parquet(self, data: Iterator[bytes]) -> Iterator[Piece]:
-        path, file = self._source.path, self._source.file
-        with ExitStack() as stack:
-            if not _is_plain_parquet(file):  # It is read from its end.
-                file = stack.enter_context(tempfile.TemporaryFile())
-                file.writelines(data)
-            size = file.seek(0, io.SEEK_END)
-            parquet = Parquet(path, file, size)
+        from pagetrail.readers.parquet import Parquet  # It takes a moment to load.
+
+        path = self._source.path
+        with self._source.seekable(data) as file:
+            parquet = Parquet(path, file)
             layout = recognise(parquet.names, mapping_of(self._settings))
             if layout.lacks():
                 raise PagetrailError(f"Cannot read {path}. {_lacking(parquet.names, layout)}{EXPECTED}")
             done = 0
-            for batch in parquet.batches(list({name for paths in layout.paths.values() for name, *_ in paths})):
-                try:
-                    column = partial(_parquet_column, batch, layout)
-                    table = layout.table(column, np.arange(len(batch)), "Parquet")
-                except (ValueError, OverflowError, NotImplementedError) as error:
-                    raise unreadable(path, error) from None
-                self._parquet_bytes = size * (done + len(batch)) // parquet.rows
-                yield Piece(done + 1, len(batch), Parsed([table]), partial(_row_as_json, batch))
-                done += len(batch)
-
-
-def _is_plain_parquet(file: IO[bytes]) -> bool:
-    if not file.seekable():
-        return False
-    position = file.tell()
-    file.seek(0)
-    start = file.read(4)
-    file.seek(position)
-    return start == PARQUET_MARK
-
-
-def _parquet_column(batch: Any, layout: Layout, name: str) -> Any:
-    return column_of(batch[name], is_time=name in layout.time_names)
-
-
-def _row_as_json(batch: Any, row: int) -> str:
-    return orjson.dumps(
-        {name: next(iter(column_of(batch[name][row : row + 1], False))) for name in batch.schema.names}, default=str
-    ).decode()
+            for table, row_at in parquet.tables(layout):
+                self._parquet_bytes = parquet.size * (done + len(table.rows)) // parquet.rows
+                yield Piece(done + 1, len(table.rows), Parsed([table]), row_at)
+                done += len(table.rows)

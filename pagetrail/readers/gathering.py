@@ -17,6 +17,7 @@ from pagetrail.readers.cleaning import Cleaner
 from pagetrail.readers.columns import Coded, Column, Numbering, Parsed, Table, taken
 from pagetrail.readers.reasons import Reason, fault
 from pagetrail.readers.requests import request_status
+from pagetrail.readers.spans import Spans
 from pagetrail.readers.survey import Survey
 from pagetrail.readers.timing import TimeReader, with_dates
 
@@ -56,7 +57,7 @@ class _Sieve:
             self.left = self.left[numbers >= 0]
             self._found = {name: found[numbers >= 0] for name, found in self._found.items()}
 
-    def clean(self, name: str, numbering: Numbering[Any]) -> Column | None:
+    def clean(self, name: str, numbering: Numbering[Any]) -> Coded | None:
         return Coded(list(numbering.results), self[name]) if name in self._found else None
 
 
@@ -160,13 +161,13 @@ class _Clock:
         column, rows = sieve.needed("time"), self._rows[sieve.left]
         if (dates := sieve.raw("date")) is not None:
             column = with_dates(column, dates)
-        if self._stamp_of and None in column:
+        if self._stamp_of and not isinstance(column, Spans) and None in column:
             column = [self._stamp_of(row) if at is None else at for row, at in zip(rows.tolist(), column)]
         with np.errstate(over="ignore"):
             ms: Floats = in_milliseconds(self._times.unix_times(column, self._zone))
         good = (ms >= EARLIEST_MS) & (ms <= self._now_ms[rows] + MAX_AHEAD_MS)
         bad = np.flatnonzero(~good)
-        values = column[bad].tolist() if isinstance(column, np.ndarray) else taken(column, bad)
+        values = list(map(str, column[bad])) if isinstance(column, np.ndarray) else taken(column, bad)
         return np.rint(np.where(good, ms, -1)).astype(np.int64), list(map(self._why, values, rows[bad].tolist()))
 
     def _why(self, value: object, row: int) -> Reason:

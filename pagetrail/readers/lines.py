@@ -1,5 +1,7 @@
 """Lines of files and messages of Kafka, each recognised by itself: JSON, a line of a log, or one wrapped in JSON."""
 
+import re
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,42 +14,40 @@ import orjson
 
 from pagetrail.core.arrays import Ints
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
-from pagetrail.readers.columns import Column, Memo, Parsed
-from pagetrail.readers.logs import W3C_FIELDS, given_format, known_formats, w3c_format
+from pagetrail.readers.columns import Coded, Column, Memo, Parsed
+from pagetrail.readers.logs import W3C_FIELDS, given_formats, known_formats, w3c_formats
 from pagetrail.readers.names import Layout, mapping_of, recognise
 from pagetrail.readers.reasons import BLANK, HEADER, TOO_LONG, Reason, fault
+from pagetrail.readers.spans import Spans
 from pagetrail.settings import Settings
 
 # Filebeat and Vector call the line "message". Fluent Bit and Docker call it "log".
 _WRAPPED = ("message", "log")
 _MOST_WRAPPINGS = 3
 _REGISTRY_HEADER_BYTES = 5
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _TO_JSON = "Pagetrail reads JSON and text, so have it converted"
-
-
-def is_too_long(line: str) -> bool:
-    return 4 * len(line) > MAX_MESSAGE_BYTES < len(line.rstrip("\r\n").encode(errors="replace"))
 
 
 class LineReader:
     def __init__(self, settings: Settings) -> None:
         self._mapping = mapping_of(settings)
-        # A format that spells JSON needs no pattern, since its keys say what is what.
-        given = "" if '{"' in "".join((settings.log_format or "").split()).replace("''", "") else settings.log_format
-        self._formats = [given_format(given, self._mapping)] if given else known_formats(self._mapping)
+        given = given_formats(settings.log_format, self._mapping) if settings.log_format else []
+        self._formats = given or known_formats(self._mapping)
         self._misfit = "does not fit log_format" if given else "fits no known format, and is not JSON. Set log_format"
+        self._w3c_header = ""
         self._layouts = Memo(lambda *keys: recognise(keys, self._mapping))
 
-    def read_lines(self, lines: Sequence[str]) -> Parsed:
+    def read_lines(self, lines: Spans) -> Parsed:
         """Of one file, in order: a W3C header holds for the lines after it."""
-        parsed, start = Parsed(), 0
-        bare = list(map(str.rstrip, lines, repeat("\r\n")))
-        for row in [*compress(range(len(bare)), map(str.startswith, bare, repeat(W3C_FIELDS))), len(bare)]:
-            self._lines(bare[start:row], np.arange(start, row), parsed)
-            if row < len(bare) and not is_too_long(bare[row]):
-                self._formats = [w3c_format(bare[row], self._mapping)]
+        parsed, rows, start = Parsed(), np.arange(len(lines)), 0
+        for row in np.flatnonzero(lines.start_with(b"#") & (lines.lengths <= MAX_MESSAGE_BYTES)).tolist():
+            # IIS repeats its header whenever it starts.
+            if (line := lines.text(row)).startswith(W3C_FIELDS) and line != self._w3c_header:
+                self._lines(lines[start:row], rows[start:row], parsed)
+                self._formats, self._w3c_header, start = w3c_formats(line, self._mapping), line, row
                 self._misfit = f"does not fit the last {W3C_FIELDS} line"
-            start = row
+        self._lines(lines[start:], rows[start:], parsed)
         return parsed
 
     def read_messages(self, messages: Sequence[bytes]) -> Parsed:
@@ -55,37 +55,35 @@ class LineReader:
         if max(map(len, messages), default=0) <= MAX_MESSAGE_BYTES and (objects := _all_objects(messages)):
             self._objects(objects, rows, parsed)
             return parsed
-        self._lines(list(map(_as_line, messages)), rows, parsed)
+        self._lines(Spans.of(list(map(_as_line, messages))), rows, parsed)
         for row in parsed.dropped:
             if not messages[row].strip():
                 parsed.dropped[row] = fault("the message is empty")
         return parsed
 
-    def _lines(self, lines: list[str], rows: Ints, parsed: Parsed, depth: int = 0) -> None:
-        def others(taken: Sequence[object]) -> tuple[list[str], Ints]:
-            return list(compress(lines, map(not_, taken))), rows[~np.fromiter(map(bool, taken), bool, len(taken))]
-
-        if 4 * max(map(len, lines), default=0) > MAX_MESSAGE_BYTES:
-            too_long = list(map(is_too_long, lines))
-            parsed.dropped.update(zip(rows[too_long].tolist(), repeat(TOO_LONG)))
-            lines, rows = others(too_long)
-        is_json = list(map(str.startswith, map(str.lstrip, lines), repeat("{")))
-        if any(is_json):
-            self._documents(list(compress(lines, is_json)), rows[is_json], parsed, depth)
-            lines, rows = others(is_json)
+    def _lines(self, lines: Spans, rows: Ints, parsed: Parsed, depth: int = 0) -> None:
+        is_left = lines.lengths <= MAX_MESSAGE_BYTES
+        parsed.dropped.update(zip(rows[~is_left].tolist(), repeat(TOO_LONG)))
+        is_json = lines.start_with(b"{") & is_left
+        indented = np.flatnonzero(lines.start_with(b" \t") & is_left)
+        is_json[indented] = [line.lstrip().startswith(b"{") for line in lines[indented].as_bytes()]
+        if is_json.any():
+            self._documents(lines[is_json].as_bytes(), rows[is_json], parsed, depth)
+        is_left &= ~is_json
+        untried = np.flatnonzero(is_left & (lines.lengths > 0) & ~lines.start_with(b"#"))
         for format in self._formats:
-            cells = list(map(format.cut, lines))
-            if any(map(str.startswith, lines, repeat("#"))):
-                cells = [None if line.startswith("#") else each for line, each in zip(lines, cells)]
-            if fitting := list(filter(None, cells)):
-                parsed.tables.append(format.table(fitting, rows[np.fromiter(map(bool, cells), bool, len(cells))]))
-                lines, rows = others(cells)
-        parsed.dropped.update(zip(rows.tolist(), map(self._why_unread, lines)))
+            if len(untried):
+                fits, table = format.read(lines[untried], rows[untried])
+                parsed.tables += [table] if fits.any() else []
+                is_left[untried[fits]], untried = False, untried[~fits]
+        if is_left.any():
+            unread, codes = lines[is_left].distinct()
+            parsed.dropped.update(zip(rows[is_left].tolist(), Coded(list(map(self._why_unread, unread)), codes)))
 
-    def _documents(self, documents: list[str], rows: Ints, parsed: Parsed, depth: int) -> None:
+    def _documents(self, documents: list[bytes], rows: Ints, parsed: Parsed, depth: int) -> None:
         objects: list[Any] = _all_objects(documents) or list(map(_object_or_reason, documents))
         is_object = [type(each) is dict for each in objects]
-        parsed.dropped.update((int(row), each) for row, each in zip(rows, objects) if type(each) is Reason)
+        parsed.dropped.update(compress(zip(rows.tolist(), objects), map(not_, is_object)))
         if any(is_object):
             self._objects(list(compress(objects, is_object)), rows[is_object], parsed, depth)
 
@@ -110,8 +108,7 @@ class LineReader:
 
         wrapped = next(filter(objects[0].__contains__, _WRAPPED), None)
         if wrapped and depth < _MOST_WRAPPINGS and not layout.name and _may_be_wrapper(layout, objects[0]):
-            lines = [line.rstrip("\r\n") if type(line) is str else _as_json(line) for line in column(wrapped)]
-            self._lines(lines, rows, parsed, depth + 1)
+            self._lines(Spans.of(list(map(_unwrapped, column(wrapped)))), rows, parsed, depth + 1)
         else:
             parsed.tables.append(layout.table(column, rows, "JSON"))
 
@@ -124,7 +121,7 @@ class LineReader:
             return fault(f"binary: an Avro container. {_TO_JSON}")
         if line.startswith("\0\0"):
             return fault(f"binary: Avro or Protobuf, as written with a schema registry. {_TO_JSON}")
-        if not line.replace("\t", "").replace("\n", "").isprintable() and min(line.replace("\t", " ")) < " ":
+        if _CONTROL.search(line):
             return fault(f"binary, such as Avro or Protobuf. {_TO_JSON}")
         if line.lstrip().startswith("[") and line.rstrip().endswith(("]", "[", "{")):
             return fault("not a JSON object but a list. Put each hit by itself, as `jq -c '.[]'` does")
@@ -136,21 +133,21 @@ def _may_be_wrapper(layout: Layout, example: dict[str, Any]) -> bool:
     return bool({"user", "page"}.intersection(layout.lacks())) or "ecs" in example
 
 
-def _as_json(value: object) -> str:
+def _unwrapped(value: object) -> bytes:
     try:
-        return orjson.dumps(value).decode()
+        return value.encode().rstrip(b"\r\n") if isinstance(value, str) else orjson.dumps(value)
     except orjson.JSONEncodeError:  # It writes less deep a nesting than it reads.
-        return "[]"
+        return b"[]"
 
 
-def _as_line(message: bytes) -> str:
+def _as_line(message: bytes) -> bytes:
     # A schema registry's serializer for JSON puts a zero and the schema's id first.
     if message.startswith(b"\0") and message.startswith(b'{"', _REGISTRY_HEADER_BYTES):
         message = message[_REGISTRY_HEADER_BYTES:]
-    return message[: 2 * MAX_MESSAGE_BYTES].decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
+    return message.removeprefix(BOM_UTF8).rstrip(b"\r\n")[: MAX_MESSAGE_BYTES + 1]
 
 
-def _all_objects(documents: Sequence[bytes] | Sequence[str]) -> list[dict[str, Any]]:
+def _all_objects(documents: Sequence[bytes]) -> list[dict[str, Any]]:
     """None at all, unless each document is one."""
     with suppress(orjson.JSONDecodeError):
         objects = list(map(orjson.loads, documents))
@@ -159,8 +156,8 @@ def _all_objects(documents: Sequence[bytes] | Sequence[str]) -> list[dict[str, A
     return []
 
 
-def _object_or_reason(document: str) -> Any:
+def _object_or_reason(document: bytes) -> Any:
     try:
-        return orjson.loads(document.encode(errors="surrogateescape"))
+        return orjson.loads(document)
     except orjson.JSONDecodeError as error:
         return fault(f"not valid JSON: {error.msg} at character {error.pos + 1}")

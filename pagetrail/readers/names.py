@@ -116,6 +116,11 @@ class Layout(NamedTuple):
         return [need for need, fields in needs.items() if not fields & self.paths.keys()]
 
     @property
+    def names(self) -> list[str]:
+        """The columns or keys that it takes values from."""
+        return list(dict.fromkeys(path[0] for paths in self.paths.values() for path in paths))
+
+    @property
     def time_names(self) -> set[str]:
         return {path[0] for path in self.paths.get("time", ())}
 

@@ -1,21 +1,18 @@
 """CSV, with whatever separator, letter case and title lines a spreadsheet saved it."""
 
 import csv
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
+from pagetrail.core.arrays import Ints
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
 from pagetrail.errors import PagetrailError
-from pagetrail.readers.arrow import column_of
 from pagetrail.readers.cells import unguarded
 from pagetrail.readers.columns import Coded, Column, Parsed
-from pagetrail.readers.lines import is_too_long
 from pagetrail.readers.names import Layout, plain
 from pagetrail.readers.reasons import BLANK, CONTINUED, TOO_LONG, Reason, fault
 from pagetrail.readers.text import Block
@@ -31,10 +28,14 @@ class Header(NamedTuple):
     """Whether it was typed like "user, page, time". Then spaces around the cells are no part of them."""
 
 
+def _is_too_long(line: str) -> bool:
+    return 4 * len(line) > MAX_MESSAGE_BYTES < len(line.rstrip("\r\n").encode(errors="replace"))
+
+
 def possible_headers(lines: Sequence[str]) -> Iterator[Header]:
     """The first lines of a file, each split at each separator."""
     for number, line in enumerate(lines[:LINES_BEFORE_HEADER], 1):
-        for delimiter in "" if is_too_long(line) or line.lstrip().startswith("{") else ",;\t|":
+        for delimiter in "" if _is_too_long(line) or line.lstrip().startswith("{") else ",;\t|":
             [cells] = csv.reader([line.rstrip("\r\n")], delimiter=delimiter, skipinitialspace=True)
             padded = f"{delimiter} " in line or f" {delimiter}" in line
             yield Header(number, delimiter, [cell.strip() for cell in cells], padded)
@@ -49,7 +50,7 @@ class Rows(NamedTuple):
 
 
 def split_rows(path: str, header: Header, block: Block, is_last: bool) -> Rows:
-    too_long = {row for row, line in enumerate(block.lines) if is_too_long(line)}
+    too_long = {row for row, line in enumerate(block.lines) if _is_too_long(line)}
     lines = ("\n" if row in too_long else line for row, line in enumerate(block.lines))
     # The line after the end shows whether a quote is still open.
     reader = csv.reader(chain(lines, "\n"), delimiter=header.delimiter, skipinitialspace=header.padded)
@@ -64,7 +65,7 @@ def split_rows(path: str, header: Header, block: Block, is_last: bool) -> Rows:
                 raise _bad_quotes(path, block.first + start)
             break
         if reader.line_num > start + 1:
-            _check_quotes(path, header, Block(block.first + start, block.lines[start : reader.line_num]))
+            _check_quotes(path, header, block.first + start, block.lines[start : reader.line_num])
             dropped |= dict.fromkeys(range(start + 1, reader.line_num), CONTINUED)
         if too_long.intersection(range(start, reader.line_num)):
             dropped[start] = TOO_LONG
@@ -80,12 +81,12 @@ def split_rows(path: str, header: Header, block: Block, is_last: bool) -> Rows:
     return Rows(rows, dropped, start)
 
 
-def _check_quotes(path: str, header: Header, row: Block) -> None:
+def _check_quotes(path: str, header: Header, first: int, lines: list[str]) -> None:
     """A stray quote swallows all lines up to the next, which is then in no place to close it."""
     try:
-        list(csv.reader(row.lines, delimiter=header.delimiter, skipinitialspace=header.padded, strict=True))
+        list(csv.reader(lines, delimiter=header.delimiter, skipinitialspace=header.padded, strict=True))
     except csv.Error:
-        raise _bad_quotes(path, row.first) from None
+        raise _bad_quotes(path, first) from None
 
 
 def _bad_quotes(path: str, line: int) -> PagetrailError:
@@ -95,44 +96,41 @@ def _bad_quotes(path: str, line: int) -> PagetrailError:
 class TableReader:
     def __init__(self, path: str, header: Header, layout: Layout) -> None:
         self._path, self._header, self._layout = path, header, layout
-        self._places = {name: header.names.index(name) for paths in layout.paths.values() for name, *_ in paths}
+        self._places = {name: header.names.index(name) for name in layout.names}
         for name in self._places:
             if list(map(plain, header.names)).count(plain(name)) > 1:
                 raise PagetrailError(f"{path}:{header.line}: two columns are named {name}. Rename or remove one.")
 
     def read(self, block: Block, is_last: bool) -> tuple[Parsed, int]:
         """Also returns how many lines that took."""
-        if (table := self._at_once(block.lines)) is not None:
-            times = self._layout.time_names
-
-            def at_once(name: str) -> Column:
-                return column_of(table[str(self._places[name])], is_time=name in times)
-
-            return self._parsed(at_once, range(len(block.lines)), {}), len(block.lines)
+        if columns := self._at_once(block):
+            return self._parsed(columns.__getitem__, np.arange(len(block.spans)), {}), len(block.spans)
         rows, dropped, end = split_rows(self._path, self._header, block, is_last)
-        return self._parsed(lambda name: [row[self._places[name]] for row in rows.values()], list(rows), dropped), end
+        columns = {name: [row[place] for row in rows.values()] for name, place in self._places.items()}
+        return self._parsed(columns.__getitem__, np.array(list(rows), np.int64), dropped), end
 
-    def _parsed(self, column: Callable[[str], Column], rows: Sequence[int], dropped: dict[int, Reason]) -> Parsed:
-        positions = np.arange(len(rows)) if isinstance(rows, range) else np.array(rows, np.int64)
-        table = self._layout.table(lambda name: _unguarded(column(name)), positions, "CSV")
-        return Parsed([table] if rows else [], dropped)
+    def _parsed(self, column: Callable[[str], Column], rows: Ints, dropped: dict[int, Reason]) -> Parsed:
+        table = self._layout.table(lambda name: _unguarded(column(name)), rows, "CSV")
+        return Parsed([table] if len(rows) else [], dropped)
 
-    def _at_once(self, lines: list[str]) -> pa.Table | None:
+    def _at_once(self, block: Block) -> dict[str, Column] | None:
         """Arrow is many times as fast as `split_rows`, but only where each line is one whole row."""
-        header, wanted = self._header, list(map(str, self._places.values()))
-        if header.padded or not lines or 4 * max(map(len, lines)) > MAX_MESSAGE_BYTES or lines[-1].count('"') % 2:
+        from pagetrail.readers.arrow import column_of, csv_table  # It takes a moment to load.
+
+        header, lines = self._header, block.spans
+        if header.padded or not len(lines) or lines.lengths.max() > MAX_MESSAGE_BYTES or lines.text(-1).count('"') % 2:
             return None
-        with suppress(pa.ArrowException, UnicodeError):
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader("".join(lines).encode()),
-                pyarrow.csv.ReadOptions(use_threads=False, column_names=list(map(str, range(len(header.names))))),
-                pyarrow.csv.ParseOptions(delimiter=header.delimiter, newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted),
-            )
-            blank = f'{header.delimiter} \t\r\n"'
-            if len(table) == len(lines) and all(map(str.lstrip, lines, [blank] * len(lines))):
-                return table
-        return None
+        table, blank = (
+            csv_table(block.data, header.delimiter, len(header.names), self._places.values()),
+            f'{header.delimiter} \t"'.encode(),
+        )
+        if table is None or len(table) != len(lines) or block.data.startswith(BOM_UTF8):
+            return None
+        may_be_blank = lines[lines.start_with(blank)].as_bytes()
+        if not all(line.strip(blank) for line in may_be_blank):
+            return None
+        times = self._layout.time_names
+        return {name: column_of(table[str(place)], is_time=name in times) for name, place in self._places.items()}
 
 
 def _unguarded(column: Column) -> Column:

@@ -5,31 +5,51 @@ import io
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any
 
+import numpy as np
 from xopen import xopen
 
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
 from pagetrail.errors import PagetrailError
+from pagetrail.readers.spans import Spans
 
 PARQUET_MARK = b"PAR1"
-BLOCK_BYTES = 2 * 2**20
+BLOCK_BYTES = 4 * 2**20
 # Logs shrink some tens of times.
 MOST_EXPANSION = 250
 BYTES_BEFORE_SUSPICION = 16 * 2**20
 _BYTES_A_READ = 2**17
-_MOST_LINES = 2**16  # A line takes far more memory than a byte.
+_MOST_LINES = 2**17  # Counted by their ends, and tabs. A line takes far more memory than a byte.
 _ENDLESS_LINE = 64 * MAX_MESSAGE_BYTES
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True)
+class Block:
+    """Whole lines, in UTF-8."""
+
     first: int
-    """The number of its first line."""
-    lines: list[str]
-    """Each with its end."""
+    """The number of the first."""
+    data: bytes
+
+    @cached_property
+    def spans(self) -> Spans:
+        return Spans.lines_in(self.data)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """Each with its end."""
+        return [line.decode(errors="surrogateescape") for line in self.data.splitlines(keepends=True)]
+
+    def split(self, lines: int) -> tuple["Block", "Block"]:
+        at = self.spans.begin[lines] if lines < len(self.spans) else len(self.data)
+        return Block(self.first, self.data[:at]), Block(self.first + min(lines, len(self.spans)), self.data[at:])
 
 
 class LineCutter:
@@ -51,11 +71,11 @@ class LineCutter:
             raise PagetrailError(
                 f"Cannot read {self._path} from line {self._next} on: {error}. Set encoding."
             ) from None
-        lines = io.StringIO(text, newline="").readlines()
         # A line that ends in a carriage return may still get its line feed.
-        self._rest = lines.pop() if lines and not is_last and not text.endswith("\n") else ""
-        block = Block(self._next, lines)
-        self._next += len(lines)
+        end = text.rfind("\n") + 1
+        end = len(text) if is_last else max(end, text.rfind("\r", end, -1) + 1)
+        block, self._rest = Block(self._next, text[:end].encode(errors="surrogateescape")), text[end:]
+        self._next += len(block.spans)
         if len(self._rest) >= _ENDLESS_LINE:
             raise PagetrailError(
                 f"{self._path}:{self._next}: the line does not end. The limit is {MAX_MESSAGE_BYTES} bytes."
@@ -82,7 +102,7 @@ class Source:
     """A file or, for "-", standard input."""
 
     def __init__(self, path: str, file: Any) -> None:
-        self.path, self.file, self._counted = path, file, _Counted(file)
+        self.path, self._file, self._counted = path, file, _Counted(file)
         self._buffered = io.BufferedReader(self._counted)
         self._stream: Any = xopen(self._buffered, "rb", threads=0)
 
@@ -95,13 +115,23 @@ class Source:
     def bytes_read(self) -> int:
         return self._counted.count
 
+    @contextmanager
+    def seekable(self, pieces: Iterator[bytes]) -> Iterator[IO[bytes]]:
+        """The file itself, or a copy of its content if it is compressed or a pipe."""
+        if self._stream is self._buffered and self._file.seekable():
+            yield self._file
+            return
+        with tempfile.TemporaryFile() as copy:
+            copy.writelines(pieces)
+            yield copy
+
     def pieces(self) -> Iterator[bytes]:
         """What comes before a damaged place is given first."""
         total, lines, piece = 0, 0, bytearray()
         try:
             while more := self._stream.read1(min(BLOCK_BYTES - len(piece), _BYTES_A_READ)):
                 piece += more
-                total, lines = total + len(more), lines + max(more.count(b"\n"), more.count(b"\r"))
+                total, lines = total + len(more), lines + np.count_nonzero(np.frombuffer(more, np.uint8) <= ord("\r"))
                 check_expansion(self.path, total, self.bytes_read)
                 if len(piece) >= BLOCK_BYTES or lines >= _MOST_LINES:
                     yield bytes(piece)

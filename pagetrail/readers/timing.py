@@ -4,15 +4,16 @@ import re
 from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
 from itertools import repeat
-from operator import attrgetter, sub
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pagetrail.core.arrays import Floats
 from pagetrail.core.times import ANY_ORDER, fitting_orders, unix_time
 from pagetrail.errors import BadHit
-from pagetrail.readers.columns import Coded, Column
+from pagetrail.readers.columns import Coded, Column, distinct_rows
 
 _CLOCK_ALONE = re.compile(r"\s*\d\d?:\d\d[\d:.,]*\s*([ap]m|z)?\s*", re.IGNORECASE)
 _EPOCH = datetime(1970, 1, 1)
@@ -22,10 +23,12 @@ _FAR_AHEAD = 9e10  # Any later would be taken for milliseconds.
 def with_dates(times: Column, dates: Column) -> Column:
     if isinstance(times, np.ndarray):
         return times
-    return [
+    [days, clocks], codes = distinct_rows([dates, times])
+    joined = [
         f"{day} {time}" if isinstance(time, str) and _CLOCK_ALONE.fullmatch(time) else time
-        for day, time in zip(dates, times)
+        for day, time in zip(days, clocks)
     ]
+    return joined if codes is None else Coded(joined, codes)
 
 
 class TimeReader:
@@ -37,9 +40,11 @@ class TimeReader:
     def unix_times(self, column: Column, zone: tzinfo) -> Floats:
         """Not a number for what is no time."""
         if isinstance(column, np.ndarray):
-            return column
-        if isinstance(column, Coded):
-            return self.unix_times(column.values, zone)[column.codes]
+            return column if column.dtype == float else _in_zone(column, zone)
+        [values], codes = distinct_rows([column])
+        return self._of_values(values, zone)[slice(None) if codes is None else codes]
+
+    def _of_values(self, column: list[Any], zone: tzinfo) -> Floats:
         if (times := _all_alike(column, zone)) is not None:
             return times
         keys = [value if isinstance(value, str) else row for row, value in enumerate(column)]
@@ -57,6 +62,14 @@ class TimeReader:
             return np.nan
 
 
+def _in_zone(moments: NDArray[np.datetime64], zone: tzinfo) -> Floats:
+    seconds = (moments.view(np.int64) / 1e6).clip(0, _FAR_AHEAD)
+    minutes, minute = np.unique(seconds // 60, return_inverse=True)
+    offsets = (zone.utcoffset(_EPOCH + timedelta(minutes=each)) or timedelta() for each in minutes.tolist())
+    unix: Floats = seconds - np.array([offset.total_seconds() for offset in offsets])[minute]
+    return unix
+
+
 def _needs_order(read: dict[Any, float]) -> bool:
     return any(re.match(r"\W*\d\d?[-./ ]\d", key) for key in read if isinstance(key, str))
 
@@ -69,10 +82,7 @@ def _all_alike(column: list[Any], zone: tzinfo) -> Floats | None:
     with suppress(ValueError, OverflowError):
         if types == {str} and all(map(str.startswith, column, repeat("-"), repeat(4))):
             moments = list(map(datetime.fromisoformat, column))
-            zones = set(map(attrgetter("tzinfo"), moments))
-            if None not in zones:
-                return np.fromiter(map(datetime.timestamp, moments), float, len(column)).clip(max=_FAR_AHEAD)
-            if zones == {None}:
-                spans = map(sub, map(sub, moments, repeat(_EPOCH)), map(zone.utcoffset, moments))
-                return np.fromiter(map(timedelta.total_seconds, spans), float, len(column)).clip(max=_FAR_AHEAD)
+            if not all(map(attrgetter("tzinfo"), moments)):
+                moments = [each if each.tzinfo else each.replace(tzinfo=zone) for each in moments]
+            return np.fromiter(map(datetime.timestamp, moments), float, len(column)).clip(max=_FAR_AHEAD)
     return None

@@ -99,4 +99,4 @@ def _reject_lines(path: str, piece: Piece, dropped: Mapping[int, Reason]) -> Ite
     for row, reason in sorted(dropped.items()):
         if reason.kind not in _NOT_WORTH_KEEPING:
             why = f"{reason.kind}: {printable(harmless(reason.text))}" if reason.is_fault else reason.kind
-            yield f"{printable(path)}:{piece.first + row}\t{why}\t" + piece.line_at(row).rstrip("\r\n") + "\n"
+            yield f"{printable(path)}:{piece.first + row}\t{why}\t" + piece.line_at(row) + "\n"

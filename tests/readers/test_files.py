@@ -156,18 +156,24 @@ def outcome(content, **settings):
     return hits, summary.lines, Path("rejects").read_bytes()
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(60))
 def test_arrow_reads_a_table_just_as_the_csv_module_does(seed, monkeypatch):
     random = Random(seed)
     odd = ["", " ", '"a,b"', '"a""b"', 'a"b', '"a"b', "'=1", "\ufeff", "\0", "NA", "1e9", "-5", "2026-01-31", '"a\nb"']
-    times = random.choice([["1767225600", "1767225600.123"], ["2026-01-01T00:00:00Z", "2026-01-01 01:00:00.25+01:00"]])
+    times = random.choice(
+        [
+            ["1767225600", "1767225600.123"],
+            ["2026-01-01T00:00:00Z", "2026-01-01 01:00:00.25+01:00"],
+            ["2025-10-26 02:30", "2025-03-30T02:30:00.5"],
+        ]
+    )
     rows = [[f"u{random.randrange(5)}", "/a", random.choice(times)] for _ in range(8)]
     for _ in range(random.randrange(3)):
         random.choice(rows)[random.randrange(3)] = random.choice(odd)
     content = "\n".join(["user,page,time", *map(",".join, rows)])
-    at_once = outcome(content)
+    at_once = outcome(content, timezone="Europe/Berlin")
     monkeypatch.setattr(tables.TableReader, "_at_once", lambda self, lines: None)
-    assert outcome(content) == at_once
+    assert outcome(content, timezone="Europe/Berlin") == at_once
 
 
 ODD_VALUES = [None, True, 1.5, -1, 10**19, "", "-", [], [[]], [{"key": 1}], {"a": {}}, "\\x", "%", "\ud800", "x" * 3000]

@@ -5,12 +5,14 @@ from random import Random
 
 import apachelogs
 import cramjam
+import numpy as np
 import pytest
 
 from pagetrail import PagetrailError
 from pagetrail.core.addresses import AddressKey
-from pagetrail.readers.logs import given_format, known_formats
+from pagetrail.readers.logs import given_formats, known_formats
 from pagetrail.readers.requests import unescaped
+from pagetrail.readers.spans import Spans
 from tests import formats
 from tests.formats import BROWSERS, FORMATS, View, as_file, some_views
 from tests.reading import read_files, read_messages, rows_in
@@ -26,6 +28,10 @@ def expected(views):
         Hit(view.user or key.visitor(view.ip, view.agent or ""), view.page, view.seconds * 1000, view.status)
         for view in views
     ]
+
+
+def cut(format, *lines):
+    return format.read(Spans.of([line.encode() for line in lines]), np.arange(len(lines)))
 
 
 def views_for(format):
@@ -68,10 +74,11 @@ def test_an_apache_format_is_cut_as_another_parser_cuts_it(seed):
     values |= {'"%{User-Agent}i"': f'"{agent}"', "%b": "17", "%D": "1250", "%p": "443", '"%{Referer}i"': r'"a \" b"'}
     directives, separator = random.sample(sorted(values), len(values)), random.choice([" ", "\t", " | ", ";"])
     text, line = separator.join(directives), separator.join(map(values.get, directives))
-    theirs, ours = apachelogs.parse(text, line), given_format(text, {}).cut(line)
-    assert (ours["remote_addr"], ours["request"]) == (theirs.remote_host, theirs.request_line)
+    theirs, (_, table) = apachelogs.parse(text, line), cut(given_formats(text, {})[0], line)
+    ours = {field: value for field, [value] in table.columns.items()}
+    assert (ours["ip"], ours["page"]) == (theirs.remote_host, theirs.request_line)
     assert (int(ours["status"]), int(ours["bytes"])) == (theirs.final_status, theirs.bytes_sent)
-    assert unescaped(ours["http_user_agent"]) == theirs.headers_in["User-Agent"]
+    assert unescaped(ours["user_agent"]) == theirs.headers_in["User-Agent"]
 
 
 @pytest.mark.parametrize(
@@ -93,10 +100,13 @@ def test_a_format_that_cannot_give_hits_is_refused():
         read_files("192.0.2.1 200\n", log_format="%h %>s")
 
 
-def test_a_line_that_is_cut_short_fits_no_format():
+def test_a_line_that_is_cut_short_or_has_a_prefix_fits_no_format():
     whole = formats.combined(VIEW)
-    for end in range(len(formats.common(VIEW)) + 2, len(whole)):
-        assert not any(format.cut(whole[:end]) for format in known_formats({}))
+    lines = [whole[:end] for end in range(len(formats.common(VIEW)) + 2, len(whole))]
+    lines += [
+        prefix + whole for prefix in ("Jan  1 00:00:00 web nginx: ", "web_1 | ", "2026-01-01T00:00:00Z stdout F ")
+    ]
+    assert not any(cut(format, *lines)[0].any() for format in known_formats({}))
 
 
 def test_other_events_are_skipped_and_still_link_ids():
