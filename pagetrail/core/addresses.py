@@ -4,8 +4,8 @@ import re
 from hashlib import blake2b
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
-_PREFIX = "ip:"
-_ID = re.compile(_PREFIX + r"([0-9a-f]{6})[0-9a-f]{16}")
+ID_PREFIX = "ip:"
+_ID = re.compile(ID_PREFIX + r"([0-9a-f]{6})[0-9a-f]{16}")
 _WITH_PORT = re.compile(r"\[(.*)\](?::\d+)?|([\d.]+):\d+")
 _IN_TEXT = re.compile(
     # Not a version, as in Chrome/120.0.0.0, nor a time, as in 2026:09:30:00.
@@ -33,17 +33,18 @@ class AddressKey:
     """
 
     def __init__(self, secret: str) -> None:
-        self._key = blake2b(secret.encode(errors="surrogateescape")).digest()
-        self.fingerprint = blake2b(key=self._key, digest_size=3).hexdigest()
+        key = blake2b(secret.encode(errors="surrogateescape")).digest()
+        self.fingerprint, self._keyed = blake2b(key=key, digest_size=3).hexdigest(), blake2b(key=key, digest_size=8)
 
     def visitor(self, address: str, agent: str) -> str:
-        text = f"{address}\n{agent}".encode(errors="backslashreplace")
-        return _PREFIX + self.fingerprint + blake2b(text, key=self._key, digest_size=8).hexdigest()
+        digest = self._keyed.copy()
+        digest.update(f"{address}\n{agent}".encode("utf-8", "backslashreplace"))
+        return ID_PREFIX + self.fingerprint + digest.hexdigest()
 
 
 def fingerprint_in(user: str) -> str | None:
     """None unless the id is the hash of an address."""
-    return found[1] if user.startswith(_PREFIX) and (found := _ID.fullmatch(user)) else None
+    return found[1] if user.startswith(ID_PREFIX) and (found := _ID.fullmatch(user)) else None
 
 
 def _parsed(text: str) -> IPv4Address | IPv6Address | None:
@@ -83,6 +84,8 @@ def visitor_address(peer: str, forwarded: str, choice: str) -> str:
     >>> visitor_address("10.0.0.1", "1.1.1.1, 192.0.2.1, 10.0.0.2", "auto"), visitor_address("192.0.2.1", "::2", "auto")
     ('192.0.2.1', '192.0.2.1')
     """
+    if not forwarded and "," not in peer:
+        return plain_address(peer)
     before = [hop for hop in map(plain_address, re.split(r"[,+ ]+|%20", forwarded)) if hop and _parsed(hop)]
     hops = [*before, *filter(None, map(plain_address, peer.split(",")))]
     if len(hops) < 2 or choice == "peer":

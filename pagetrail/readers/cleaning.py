@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import translate
 from functools import cached_property
+from typing import Any
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
-from pagetrail.core.addresses import AddressKey, fingerprint_in, visitor_address
-from pagetrail.core.fields import clean_address, clean_user
+from pagetrail.core.addresses import ID_PREFIX, AddressKey, fingerprint_in, visitor_address
+from pagetrail.core.fields import MAX_USER_BYTES, clean_address, clean_user
 from pagetrail.core.spelling import Spelling
 from pagetrail.core.urls import is_robots_file, paths_pattern, split_origin
 from pagetrail.errors import BadHit
@@ -36,6 +37,13 @@ def site_of(host: str) -> str:
     return _SAME_SITE.sub("", _PORT.sub("", host))
 
 
+def are_plain_ids(values: Sequence[Any]) -> bool:
+    if not values or set(map(type, values)) != {str} or not all(map(str.strip, values)):
+        return False
+    joined = "".join(values)
+    return joined.isascii() and ID_PREFIX not in joined and max(map(len, values)) <= MAX_USER_BYTES
+
+
 def _paths(paths: Sequence[str]) -> re.Pattern[str]:
     return re.compile(paths_pattern(paths), re.IGNORECASE | re.DOTALL)
 
@@ -56,7 +64,7 @@ class Cleaner:
         self._always = _paths(settings.always_pages)
         self._selects = bool(settings.hosts or settings.include_pages or settings.exclude_pages)
         self.request_url, self.page = Memo(self._request_url), Memo(self._page)
-        self.agent, self.address = Memo(self._agent), Memo(self._address)
+        self.agent = Memo(self._agent)
 
     def event(self, name: object) -> bool | Reason:
         return not isinstance(name, str) or not name or plain(name) in self._page_events or Reason("other_event", name)
@@ -97,7 +105,7 @@ class Cleaner:
         agent = unquote(unquote(unescaped(given(value)))).replace("+", " ").strip()
         return Reason("crawler", agent) if not self.settings.keep_crawlers and is_crawler(agent) else agent
 
-    def _address(self, peer: object, forwarded: object = None) -> str:
+    def address(self, peer: object, forwarded: object = None) -> str:
         return visitor_address(given(peer), given(forwarded), self.settings.visitor_address)
 
     def user(self, user: object, anonymous: object = None, address: str | None = None, agent: str | None = None) -> str:
@@ -105,11 +113,14 @@ class Cleaner:
             if anonymous is not None and anonymous != "":
                 user = anonymous
             elif address:
-                user = self._key.visitor(address, agent or "")
+                return self._accepted(self._key.visitor(address, agent or ""), self._key.fingerprint)
         id_ = clean_user(user)
-        if (fingerprint := fingerprint_in(id_)) and not self._accepts(fingerprint):
+        return self._accepted(id_, fingerprint_in(id_))
+
+    def _accepted(self, user: str, fingerprint: str | None) -> str:
+        if fingerprint and not self._accepts[fingerprint,]:
             raise BadHit(f"user {OTHER_SECRET}")
-        return id_
+        return user
 
     def request_user(
         self, user: object, anonymous: object = None, address: str | None = None, agent: str | None = None

@@ -87,8 +87,14 @@ def _as_keys(column: Sequence[Any]) -> Sequence[Any]:
 class Numbering(dict[Any, int], Generic[Clean]):
     """From raw values to positions among the clean ones. A negative number stands for a Reason."""
 
-    def __init__(self, clean: Callable[..., Clean | Reason], results: dict[Clean, int] | None = None) -> None:
-        self._clean = clean
+    def __init__(
+        self,
+        clean: Callable[..., Clean | Reason],
+        results: dict[Clean, int] | None = None,
+        are_clean: Callable[[Sequence[Any]], bool] = lambda values: False,
+    ) -> None:
+        """`are_clean` can tell in one pass that `clean` would change none of some values."""
+        self._clean, self._are_clean = clean, are_clean
         self.results: dict[Clean, int] = {} if results is None else results
         self.reasons: dict[int, Reason] = {}
 
@@ -107,14 +113,20 @@ class Numbering(dict[Any, int], Generic[Clean]):
     def of(self, *columns: Column | None) -> Ints:
         """Each row's values are the arguments of `clean`, with None for a column that is not there."""
         present, codes = distinct_rows([column for column in columns if column is not None])
-        each = iter(map(_as_keys, present))
-        first, *others = (None if column is None else next(each) for column in columns)
-        if first is not None and not any(others):
-            keys: Iterable[Any] = first
+        if len(present) == 1 and self._are_clean(present[0]):
+            found = map(self.results.setdefault, present[0], map(len, repeat(self.results)))
         else:
-            keys = zip(*(repeat(None) if column is None else column for column in (first, *others)))
-        numbers = np.fromiter(map(self.__getitem__, keys), np.int64, len(present[0]))
+            found = map(self.__getitem__, _keys(columns, present))
+        numbers = np.fromiter(found, np.int64, len(present[0]))
         return numbers if codes is None else numbers[codes]
+
+
+def _keys(columns: Sequence[Column | None], present: list[list[Any]]) -> Iterable[Any]:
+    each = iter(map(_as_keys, present))
+    first, *others = (None if column is None else next(each) for column in columns)
+    if first is not None and not any(others):
+        return first
+    return zip(*(repeat(None) if column is None else column for column in (first, *others)))
 
 
 def distinct_rows(columns: Sequence[Column]) -> tuple[list[list[Any]], Ints | None]:

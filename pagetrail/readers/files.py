@@ -10,7 +10,7 @@ from pagetrail.readers.lines import LineReader
 from pagetrail.readers.names import Layout, mapping_of, recognise
 from pagetrail.readers.reasons import BLANK, HEADER
 from pagetrail.readers.tables import LINES_BEFORE_HEADER, TableReader, possible_headers
-from pagetrail.readers.text import PARQUET_MARK, Block, Source, blocks_of
+from pagetrail.readers.text import BLOCK_BYTES, PARQUET_MARK, Block, Source, blocks_of
 from pagetrail.settings import Settings
 
 EXPECTED = (
@@ -18,6 +18,7 @@ EXPECTED = (
     '{"user": "u17", "page": "/docs", "time": "2026-01-31T09:30:00Z"}. Describe another layout with --log-format or '
     "--mapping user=NAME,page=NAME,time=NAME."
 )
+_OBJECTS_A_PIECE = 2000  # So few are done with while they are still in the processor's cache.
 _REFUSED = {
     b"Obj\x01": "is Avro. Convert it to JSON Lines or Parquet",
     b"PK\x03\x04": "is a zip archive or a spreadsheet. Unpack it, or save it as CSV",
@@ -30,6 +31,7 @@ class Piece(NamedTuple):
 
     first: int
     size: int
+    bytes: int
     parsed: Parsed
     line_at: Callable[[int], str]
 
@@ -48,19 +50,24 @@ class TextReader:
     def read(self, block: Block, is_last: bool = False) -> Iterator[Piece]:
         block = Block(self._held.first, self._held.data + block.data) if self._held.data else block
         if self._may_be_table and (end := self._find_header(block.split(LINES_BEFORE_HEADER)[0].lines)):
-            top, block = block.split(end)
+            (top, block), self._may_be_table = block.split(end), False
             above = {row: HEADER if line.strip() else BLANK for row, line in enumerate(top.lines)}
-            yield Piece(top.first, end, Parsed([], above), top.spans.text)
+            yield Piece(top.first, end, len(top.data), Parsed([], above), top.spans.text)
         if self._table:
             parsed, size = self._table.read(block, is_last)
-        else:
-            parsed, size = self._lines.read_lines(block.spans), len(block.spans)
-            if self._may_be_table and not (parsed.tables or is_last or size >= LINES_BEFORE_HEADER):
-                parsed, size = Parsed(), 0
-        self._may_be_table &= not size and not self._table
-        self._held = block.split(size)[1]
-        if size:
-            yield Piece(block.first, size, parsed, block.spans.text)
+            self._held = block.split(size)[1]
+            yield Piece(block.first, size, len(block.data), parsed, block.spans.text)
+            return
+        lines, self._held = block.spans, Block(0, b"")
+        step = _OBJECTS_A_PIECE if lines[:_OBJECTS_A_PIECE].start_with(b"{").any() else max(len(lines), 1)
+        for start in range(0, len(lines), step):
+            some = lines[start : start + step]
+            parsed = self._lines.read_lines(some)
+            if self._may_be_table and not (parsed.tables or is_last or len(lines) >= LINES_BEFORE_HEADER):
+                self._held = block  # A header may still come.
+                return
+            self._may_be_table = False
+            yield Piece(block.first + start, len(some), int(some.lengths.sum()), parsed, some.text)
 
     def _find_header(self, lines: list[str]) -> int:
         for header in possible_headers(lines):
@@ -112,5 +119,5 @@ class FileReader:
             done = 0
             for table, row_at in parquet.tables(layout):
                 self._parquet_bytes = parquet.size * (done + len(table.rows)) // parquet.rows
-                yield Piece(done + 1, len(table.rows), Parsed([table]), row_at)
+                yield Piece(done + 1, len(table.rows), BLOCK_BYTES, Parsed([table]), row_at)
                 done += len(table.rows)

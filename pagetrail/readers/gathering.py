@@ -13,7 +13,7 @@ from pagetrail.core.hits import Hits
 from pagetrail.core.times import EARLIEST_MS, MAX_AHEAD_MS, clean_time, in_milliseconds
 from pagetrail.core.urls import split_origin
 from pagetrail.errors import BadHit
-from pagetrail.readers.cleaning import Cleaner
+from pagetrail.readers.cleaning import Cleaner, are_plain_ids
 from pagetrail.readers.columns import Coded, Column, Numbering, Parsed, Table, taken
 from pagetrail.readers.reasons import Reason, fault
 from pagetrail.readers.requests import request_status
@@ -66,7 +66,7 @@ class Gathering:
 
     def __init__(self, cleaner: Cleaner, survey: Survey | None = None, with_bytes: bool = False) -> None:
         self._cleaner, self._survey, self._with_bytes = cleaner, survey, with_bytes
-        self._pages, self._users = Numbering(cleaner.page), Numbering(cleaner.user)
+        self._pages, self._users = Numbering(cleaner.page), Numbering(cleaner.user, are_clean=are_plain_ids)
         self._request_users = Numbering(cleaner.request_user, self._users.results)
         self._statuses = Numbering(clean_status)
         self._request_statuses = Numbering(request_status, self._statuses.results)
@@ -167,7 +167,11 @@ class _Clock:
             ms: Floats = in_milliseconds(self._times.unix_times(column, self._zone))
         good = (ms >= EARLIEST_MS) & (ms <= self._now_ms[rows] + MAX_AHEAD_MS)
         bad = np.flatnonzero(~good)
-        values = list(map(str, column[bad])) if isinstance(column, np.ndarray) else taken(column, bad)
+        values = (
+            [str(each).removesuffix(".0") for each in column[bad]]
+            if isinstance(column, np.ndarray)
+            else taken(column, bad)
+        )
         return np.rint(np.where(good, ms, -1)).astype(np.int64), list(map(self._why, values, rows[bad].tolist()))
 
     def _why(self, value: object, row: int) -> Reason:

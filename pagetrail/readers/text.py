@@ -131,7 +131,10 @@ class Source:
         try:
             while more := self._stream.read1(min(BLOCK_BYTES - len(piece), _BYTES_A_READ)):
                 piece += more
-                total, lines = total + len(more), lines + np.count_nonzero(np.frombuffer(more, np.uint8) <= ord("\r"))
+                total, lines = (
+                    total + len(more),
+                    lines + int(np.count_nonzero(np.frombuffer(more, np.uint8) <= ord("\r"))),
+                )
                 check_expansion(self.path, total, self.bytes_read)
                 if len(piece) >= BLOCK_BYTES or lines >= _MOST_LINES:
                     yield bytes(piece)

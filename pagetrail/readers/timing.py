@@ -8,14 +8,17 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from pagetrail.core.arrays import Floats
+from pagetrail.core.arrays import Floats, Ints
 from pagetrail.core.times import ANY_ORDER, fitting_orders, unix_time
 from pagetrail.errors import BadHit
 from pagetrail.readers.columns import Coded, Column, distinct_rows
+from pagetrail.readers.spans import Spans
 
 _CLOCK_ALONE = re.compile(r"\s*\d\d?:\d\d[\d:.,]*\s*([ap]m|z)?\s*", re.IGNORECASE)
+_WITH_SECONDS = re.compile(rb"(?<!\d)\d\d:\d\d:\d\d(?![\d:])")
 _EPOCH = datetime(1970, 1, 1)
 _FAR_AHEAD = 9e10  # Any later would be taken for milliseconds.
 
@@ -41,8 +44,9 @@ class TimeReader:
         """Not a number for what is no time."""
         if isinstance(column, np.ndarray):
             return column if column.dtype == float else _in_zone(column, zone)
+        column, seconds = _in_minutes(column) if isinstance(column, Spans) and len(column) else (column, 0)
         [values], codes = distinct_rows([column])
-        return self._of_values(values, zone)[slice(None) if codes is None else codes]
+        return self._of_values(values, zone)[slice(None) if codes is None else codes] + seconds
 
     def _of_values(self, column: list[Any], zone: tzinfo) -> Floats:
         if (times := _all_alike(column, zone)) is not None:
@@ -60,6 +64,20 @@ class TimeReader:
             return unix_time(value, zone, self.orders)
         except BadHit:
             return np.nan
+
+
+def _in_minutes(times: Spans) -> tuple[Spans, Ints | int]:
+    """Where a log's times all have their seconds in one place, each minute needs to be read only once."""
+    width, clock = times.lengths[0], _WITH_SECONDS.search(times[:1].as_bytes()[0])
+    if not clock or (times.lengths != width).any():
+        return times, 0
+    letters = sliding_window_view(times.array, int(width))[times.begin]
+    digits = letters[:, clock.end() - 2 : clock.end()].astype(np.int64) - ord("0")
+    if ((letters == ord(":")) != (letters[0] == ord(":"))).any() or ((digits < 0) | (digits > (5, 9))).any():
+        return times, 0
+    letters[:, clock.end() - 2 : clock.end()] = ord("0")
+    begin = np.arange(len(times)) * width
+    return Spans(letters.tobytes(), begin, begin + width), digits @ (10, 1)
 
 
 def _in_zone(moments: NDArray[np.datetime64], zone: tzinfo) -> Floats:

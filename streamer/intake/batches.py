@@ -25,7 +25,7 @@ from streamer.intake.summary import Summary
 from streamer.output import printable
 
 _HITS_A_BATCH = 100_000
-_PIECES_A_BATCH = 8  # A batch holds on to the distinct values of each.
+_BYTES_A_BATCH = 64 * 2**20  # It holds on to each distinct value.
 _NOT_WORTH_KEEPING = {"blank", "header"}
 
 
@@ -35,7 +35,7 @@ class Batches:
         self._stack, self._links, self.survey = ExitStack(), Links(), Survey(cleaner.settings)
         self._stack.callback(self._links.close)
         self._rejects = self._stack.enter_context(_created(rejects)) if rejects else None
-        self._gathering, self._pieces = Gathering(cleaner, self.survey, with_bytes), 0
+        self._gathering, self._bytes = Gathering(cleaner, self.survey, with_bytes), 0
         self.last_bytes: Ints | None = None
         """Of the responses in the last batch, if they were asked for."""
 
@@ -47,12 +47,12 @@ class Batches:
 
     @property
     def is_full(self) -> bool:
-        return self._gathering.size >= _HITS_A_BATCH or self._pieces >= _PIECES_A_BATCH
+        return self._gathering.size >= _HITS_A_BATCH or self._bytes >= _BYTES_A_BATCH
 
     def add(self, path: str, piece: Piece, times: TimeReader) -> Counter[str]:
         """Returns how many of its lines were dropped, by kind."""
         dropped = self._gathering.add(piece.parsed, np.full(piece.size, time.time_ns() // 1_000_000), times)
-        self._pieces += piece.size > 100
+        self._bytes += piece.bytes
         kinds = self._summary.add(path, piece.first, piece.size, piece.parsed, dropped, piece.line_at)
         if self._rejects:
             self._rejects.writelines(_reject_lines(path, piece, dropped))
@@ -63,7 +63,7 @@ class Batches:
 
     def take(self, source: str) -> Iterator[Hits]:
         """Raises before it gives any hit that the survey has doubts about."""
-        gathering, self._pieces = self._gathering, 0
+        gathering, self._bytes = self._gathering, 0
         self._gathering = Gathering(self._cleaner, self.survey, self._with_bytes)
         self.survey.check(source)
         hits, self.last_bytes = gathering.hits(), gathering.bytes()

@@ -7,6 +7,7 @@ import pytest
 
 from pagetrail import BadHit
 from pagetrail.core.times import clean_time, in_milliseconds
+from pagetrail.readers.spans import Spans
 from pagetrail.readers.timing import TimeReader
 
 NOW_MS = 1_767_225_600_250
@@ -33,7 +34,8 @@ def test_what_strftime_writes_is_read_back_alone_and_in_a_column(spelling):
     expected = [1000 * (each if "%z" in spelling else each.replace(fold=0)).timestamp() for each in moments]
     texts = [each.strftime(spelling) for each in moments]
     assert [clean_time(text, zone, NOW_MS, frozenset(["day-first"])) for text in texts] == expected
-    assert np.array_equal(in_milliseconds(TimeReader("day-first", learns=False).unix_times(texts, zone)), expected)
+    for column in texts, Spans.of(list(map(str.encode, texts))):
+        assert np.array_equal(in_milliseconds(TimeReader("day-first", learns=False).unix_times(column, zone)), expected)
 
 
 @pytest.mark.parametrize(
