@@ -21,7 +21,12 @@ def _with_progress(description: str, batches: Iterable[Hits], share_done: ShareD
             yield hits
             done += len(hits)
             share = share_done() if share_done else None
-            bar.update(bar.task_ids[0], detail=f"{done:,} hits", total=share and 1, completed=share)
+            bar.update(
+                bar.task_ids[0],
+                detail=(f"{share:.0%}, " if share else "") + f"{done:,} hits",
+                total=share and 1,
+                completed=share,
+            )
 
 
 def publish(

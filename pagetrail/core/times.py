@@ -21,6 +21,7 @@ TWO_READINGS = "could be day-first or month-first. Set date_order, as with --dat
 # 1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so no real time fits two units.
 _SECONDS_BELOW = 1e11
 _LONGEST = 100
+_SPREADSHEET_DAYS = 32_000, 60_000
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:end]: number for number, name in enumerate(_MONTHS.split(), 1) for end in (3, 4, None)}
 _FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|t")
@@ -134,5 +135,7 @@ def clean_time(value: object, zone: tzinfo, now_ms: float, orders: frozenset[str
     if milliseconds > now_ms + MAX_AHEAD_MS:
         raise BadHit(f"time {reprlib.repr(value)} is more than an hour in the future")
     if not milliseconds >= EARLIEST_MS:
-        raise BadHit(f"time {reprlib.repr(value)} is not a time since 1990")
+        is_day = _SPREADSHEET_DAYS[0] < milliseconds / 1000 < _SPREADSHEET_DAYS[1]
+        advice = ". If it is a spreadsheet's number for a day, save the column as dates" if is_day else ""
+        raise BadHit(f"time {reprlib.repr(value)} is not a time since 1990{advice}")
     return round(milliseconds)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pagetrail.errors import PagetrailError
 from pagetrail.readers.columns import Parsed
+from pagetrail.readers.json_lists import as_json_lines, is_json_list
 from pagetrail.readers.lines import LineReader
 from pagetrail.readers.names import Layout, mapping_of, recognise
 from pagetrail.readers.reasons import BLANK, HEADER
@@ -103,7 +104,10 @@ class FileReader:
         if start.startswith(PARQUET_MARK):
             yield from self._parquet(chain([start], rest))
             return
-        for block in blocks_of(path, chain([start], rest), self._settings.encoding):
+        data, encoding = chain([start], rest), self._settings.encoding
+        if is_json_list(start):
+            data, encoding = chain(as_json_lines(path, start, rest)), "utf-8"
+        for block in blocks_of(path, data, encoding):
             yield from self.text.read(block)
         yield from self.text.read(Block(0, b""), is_last=True)
 

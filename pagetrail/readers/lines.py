@@ -124,7 +124,7 @@ class LineReader:
         if _CONTROL.search(line):
             return fault(f"binary, such as Avro or Protobuf. {_TO_JSON}")
         if line.lstrip().startswith("[") and line.rstrip().endswith(("]", "[", "{")):
-            return fault("not a JSON object but a list. Put each hit by itself, as `jq -c '.[]'` does")
+            return fault("not a JSON object but a list. Each hit must stand by itself")
         return fault(self._misfit)
 
 
@@ -158,6 +158,6 @@ def _all_objects(documents: Sequence[bytes]) -> list[dict[str, Any]]:
 
 def _object_or_reason(document: bytes) -> Any:
     try:
-        return orjson.loads(document)
+        return orjson.loads(document.rstrip().removesuffix(b","))
     except orjson.JSONDecodeError as error:
         return fault(f"not valid JSON: {error.msg} at character {error.pos + 1}")

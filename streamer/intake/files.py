@@ -46,7 +46,7 @@ class Files:
                     self.response_bytes.append((hits, batches.last_bytes))
                 yield hits
         if not self.summary.hits:
-            why = "" if self.summary.dropped.keys() - {*_SAY_NOTHING} else f" {EXPECTED}"
+            why = "" if self.summary.dropped.keys() - {*_SAY_NOTHING} else f" It has no data. {EXPECTED}"
             raise PagetrailError(f"No line of {_named(self.paths)} is a hit.{why or ' The reasons are above.'}")
 
     def read_into(self, batches: Batches, paths: Sequence[str], cleaner: Cleaner) -> Iterator[Hits]:

@@ -48,6 +48,7 @@ def any_block_size(request, monkeypatch):
         with_times('"Jan 31, 2026 09:30:00"', '"Sat, 31 Jan 2026 14:05:00 +0100"'),
         with_times("1.769.851.800", "1769864700,0", ";"),
         JSON_LINES,
+        JSON_LINES.replace("}\n", "},\n"),
         "Exported today\r\n" + JSON_LINES.replace("\n", "\r\n"),
         parquet(
             {"user": user, "page": page, "time": datetime.utcfromtimestamp(ms // 1000)} for user, page, ms, _ in HITS
@@ -57,6 +58,16 @@ def any_block_size(request, monkeypatch):
 )
 def test_ways_of_saving_the_same_hits(content, any_block_size):
     assert read_files(content)[0] == HITS
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_list_of_objects_is_read_as_their_lines(indent, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 30)
+    objects = [{"user": user, "page": page, "time": ms} for user, page, ms, _ in HITS]
+    saved = json.dumps(objects, indent=indent, ensure_ascii=False)
+    assert read_files(saved)[0] == read_files(saved.encode("utf-16"))[0] == HITS
+    with pytest.raises(PagetrailError, match="object 2 is too long or not valid JSON"):
+        read_files(saved[:-9])
 
 
 def test_another_encoding_is_named_and_can_be_set():
@@ -134,8 +145,9 @@ def repeated(start, piece, megabytes):
         (lambda: repeated(CLEAN.encode(), b"u,/" + b"a" * 999 + b",1767225600\n", 1024), "compression bomb"),
         (lambda: parquet([{"user": "u", "page": "x" * 2**25, "time": 1}], compression="zstd"), "compression bomb"),
         (lambda: '{"a":' * 12_000 + "\n", "not valid JSON"),
+        (lambda: repeated(b"[", b'{"a":', 1024), "nested too deeply"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_what_has_no_end_is_refused_in_bounded_memory(content, cause):
     content = content()

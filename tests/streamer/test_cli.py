@@ -28,8 +28,8 @@ def test_exported_hits_import_as_they_were(pagetrail, store, form):
     users = ["=cmd()", "'=x", "-5", " 007", 'a,"b"\r\nc']
     hits = [hit for user in users for hit in visits(user, "/é", "@x")] + [Hit("u", "/gone", START_MS + 1, 404)]
     Path("hits").write_bytes(b"\n".join([*map(message, hits), b"{oops"]))
-    said = pagetrail("import", "hits", "--site", store.keys.trending.replace(":", "-")).stderr
-    assert "hits:12: skipped, not valid JSON" in said and "11 hits (lines skipped: 1)" in said
+    said = pagetrail("import", "hits", "--site", store.keys.trending.replace(":", "-")).stdout
+    assert "hits:12: not valid JSON" in said and "11 hits kept, 1 dropped" in said
 
     command = [sys.executable, "-m", "streamer", "export", "hits", "--format", form]
     Path("export").write_bytes(subprocess.check_output([*command, "--site", store.keys.trending.replace(":", "-")]))
@@ -90,6 +90,6 @@ def test_a_wrong_option_is_one_line_with_advice(pagetrail, option, advice):
 
 def test_a_file_without_hits_is_an_error_and_records_nothing(pagetrail, store):
     Path("hits").write_text("user,page,time\nu,/a,01/02/2026\n")
-    assert "On line 2, time '01/02/2026'" in pagetrail("import", "hits", status=1).stderr
+    assert "hits:2: time '01/02/2026'" in pagetrail("import", "hits", status=1).stderr
     assert "no such file" in pagetrail("import", "missing", status=1).stderr
     assert not store.state().recorded.counting

@@ -15,7 +15,7 @@ from tests.sites import START_MS
 BAD = {
     "too_long": b'{"user": "u", "page": "%s"}' % (b"x" * 70_000),
     "empty": b" ",
-    "not_json": "\x1b[2J\x9b2J".encode(),
+    "not_json": "{\x1b[2J\x9b2J".encode(),
     "user": b'{"page": "/a"}',
     "page": b'{"user": "u", "link": "/b"}',
     "time": b'{"user": "u", "page": "/a", "time": "in the future"}',
