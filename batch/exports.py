@@ -14,6 +14,7 @@ from pagetrail.core.sessions import Pauses, sessionize
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
 from pagetrail.store.base import Store
+from pagetrail.store.catalogue import read_catalogue
 from pagetrail.store.ledger import read_table
 from pagetrail.store.live import LiveRanker
 from pagetrail.store.models import load_model
@@ -123,6 +124,10 @@ def _related(store: Store, settings: Settings) -> Iterator[Row]:
             yield page, related[:length]
 
 
+def _catalogue(store: Store, settings: Settings) -> Iterator[Row]:
+    return ((page, *entry.plainly()) for page, entry in sorted(read_catalogue(store).items()))
+
+
 EXPORTS = {
     "hits": Export(("user", "page", "time", "status"), _hits),
     "sessions": Export(("user", "start", "end", "hits", "pages", "seconds"), _sessions),
@@ -133,4 +138,5 @@ EXPORTS = {
     "neighbours": Export(("user", "neighbour", "similarity"), _neighbours),
     "rules": Export(("antecedent", "consequent", "support", "confidence", "lift"), _rules),
     "related": Export(("page", "pages"), _related),
+    "catalogue": Export(("page", "title", "categories", "hidden", "expires"), _catalogue),
 }

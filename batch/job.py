@@ -18,6 +18,7 @@ from pagetrail.store.leases import JOB, leased, new_token
 from pagetrail.store.models import pack_model
 from pagetrail.store.records import id_fields
 from pagetrail.store.site import agreed
+from pagetrail.store.standings import CatalogueFollower
 
 RECENT_USERS = 100_000
 """After a switch, the lists of this many of the most recently active users are made again."""
@@ -41,7 +42,8 @@ def run_job(store: Store, settings: Settings, lease_token: str | None = None) ->
         recent = np.argsort(-usage.last_time)[:RECENT_USERS]
         for shard, users in by_shard(store, [usage.users[user] for user in recent.tolist()]):
             shard.mark_users("stale", users)
-        store.mark_pages(id_fields(pages.numbers.ids[pages.sessions >= settings.min_visitors]))
+        catalogued = CatalogueFollower(store).as_of(state.catalogue, round(started * 1000)).declares(pages.numbers.ids)
+        store.mark_pages(id_fields(pages.numbers.ids[catalogued | (pages.sessions >= settings.min_visitors)]))
         # Recorded last, so that a job that dies before its marks are made is due again.
         job = Job(
             started,

@@ -21,7 +21,7 @@ ENVIRONMENT_PREFIX = "PAGETRAIL_"
 # These shape stored counts, so every process of a site must agree on them.
 COUNTING = frozenset({"debounce_seconds", "gap_minutes", "keep_host", "shards"})
 # These decide what is shown. They are recorded too, so that a reader cannot show what the workers hold back.
-SHOWING = frozenset({"list_length", "min_visitors", "private_pages"})
+SHOWING = frozenset({"list_length", "min_visitors", "only_catalogue", "private_pages"})
 KEEPING = frozenset({"retention_days"})
 
 
@@ -107,6 +107,8 @@ class Settings(BaseModel):
     """Different users that a page needs before it is shown."""
     private_pages: Annotated[tuple[str, ...], BeforeValidator(_split_commas)] = USUAL_PRIVATE_PAGES
     """Paths that are never shown, nor anything below them. `*` stands for any text."""
+    only_catalogue: bool = False
+    """Show only pages that are in the catalogue."""
 
     batch_interval_minutes: Annotated[float, Field(ge=0)] = 15
     """How often workers trigger the batch job while hits arrive. 0 turns the trigger off."""

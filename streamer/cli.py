@@ -31,6 +31,7 @@ app.command(
     name="dead-letters",
     help="Show the messages that workers rejected, or replay them.",
 )
+app.command("streamer.commands.pages:app", name="pages", help="Load the page catalogue, or hide and show pages.")
 
 
 def main() -> None:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 from zlib import crc32
 
+from pagetrail.core.catalogue import Changes, Entry
+
 FORMAT = 1
 
 Mark = Literal["dirty", "stale"]
@@ -34,6 +36,20 @@ class Recorded(NamedTuple):
     """When `showing` or `keeping` was last changed."""
 
 
+class CatalogueState(NamedTuple):
+    version: bytes = b""
+    """Changes with any entry's say in what is shown."""
+    fence_ms: int = 0
+    """A list must have been made knowing of all that was hidden or had expired by then."""
+    withdraw: bytes = b""
+    """A token while lists may hold a page that was hidden or removed."""
+    withdrawn_ms: int = 0
+    """Every list with a page that had expired by then was marked."""
+    reopen: bytes = b""
+    """A token while lists may lack a page that was added or is shown again."""
+    reopened_ms: int = 0
+
+
 class SiteState(NamedTuple):
     recorded: Recorded = Recorded()
     relist: bytes = b""
@@ -52,6 +68,7 @@ class SiteState(NamedTuple):
     job: Job = Job()
     job_wanted: bool = False
     """Whether a worker has asked a watcher for the next job."""
+    catalogue: CatalogueState = CatalogueState()
 
     @property
     def hits_removed(self) -> int:
@@ -130,6 +147,7 @@ class Basis(NamedTuple):
 
     model: str
     showing: bytes
+    fence_ms: int = 0
 
 
 class UserList(NamedTuple):
@@ -148,6 +166,29 @@ class PageList(NamedTuple):
     page: str
     body: bytes
     """Empty if the page is to have no list."""
+
+
+class ListBodies(NamedTuple):
+    of_users: dict[str, bytes]
+    of_pages: dict[str, bytes]
+
+
+class Catalogue(Protocol):
+    def put(self, changes: Changes, now_ms: int) -> None:
+        """Make changes that the catalogue's topic does not know of."""
+
+    def versions(self) -> dict[int, bytes]:
+        """A token for each part that ever had an entry. It changes as that of the whole does."""
+
+    def read_part(self, part: int) -> dict[str, Entry]: ...
+
+    def any_closes(self, after_ms: int, until_ms: int) -> bool: ...
+
+    def raise_fence(self, fence_ms: int) -> None: ...
+
+    def end_withdrawal(self, token: bytes, fence_ms: int) -> None: ...
+
+    def end_reopening(self, token: bytes, now_ms: int) -> None: ...
 
 
 class Shard(Protocol):
@@ -210,6 +251,9 @@ class Store(Protocol):
     @property
     def shards(self) -> Sequence[Shard]: ...
 
+    @property
+    def catalogue(self) -> Catalogue: ...
+
     def overfilling(self) -> "Store":
         """Another writer, whose writes go through when the store is full. It is for those that make room."""
 
@@ -236,6 +280,9 @@ class Store(Protocol):
 
     def write_page_lists(self, lists: Sequence[PageList], trending: bytes, basis: Basis) -> bool:
         """Write each list that is still marked, and clear the mark if it is the same. False if the basis is old."""
+
+    def scan_list_bodies(self) -> Iterator[ListBodies]:
+        """Every list that was written before this began, or a later one in its place."""
 
     def lease(self, name: str, token: str, seconds: float) -> bool:
         """Take a lease. False if another holds it."""

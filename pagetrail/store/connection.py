@@ -25,7 +25,7 @@ FIELDS_A_CALL = 2000
 # Redis refuses any other script whole when its memory is full, which is what keeps a commit from being half applied.
 _FLAGS = dict.fromkeys(["read_records", "read_parts", "part_sizes", "scan_users", "memory_usage"], "no-writes")
 _FLAGS |= dict.fromkeys(["fold", "lease", "record_settings", "next_delivery", "swap", "clear_departed"], "allow-oom")
-_FLAGS |= {"put_lists": "allow-cross-slot-keys"}
+_FLAGS |= {"put_lists": "allow-cross-slot-keys", "scan_lists": "no-writes,allow-cross-slot-keys"}
 _FAILURES = (exceptions.RedisError, exceptions.RedisClusterException)
 _AWAY = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.RedisClusterException)
 _PASSING = (exceptions.ReadOnlyError, exceptions.ClusterError)

@@ -25,6 +25,7 @@ class Keys:
     def __init__(self, site: str, tag: int = 0) -> None:
         self.user_list = f"{site}:user:"
         self.page_list = f"{site}:page:"
+        self.user_and_page_lists = f"{site}:[up]*"
         self.trending = f"{site}:trending"
         self.titles = f"{site}:titles"
 
@@ -54,3 +55,8 @@ class Keys:
         self.model = shard + "model:"
         self.hosts = shard + "hosts"
         self.departed = shard + "departed"
+        self.catalogue = shard + "catalogue:"
+        self.catalogue_versions = shard + "catalogue-versions"
+        self.catalogue_offsets = shard + "catalogue-offsets"
+        self.catalogue_unannounced = shard + "catalogue-unannounced"
+        self.closing = shard + "closing"

@@ -15,6 +15,8 @@ HOLD = "hold"
 WATCHER = "watcher"
 UPKEEP = "upkeep"
 TELLING = "telling"
+CATALOGUING = "cataloguing"
+WITHDRAWING = "withdrawing"
 LEASE_SECONDS = 20.0
 
 

@@ -14,6 +14,11 @@ def encode_list(pages: list[str], scores: list[float], reasons: list[str], time:
     return orjson.dumps({"pages": pages, "scores": scores, "reasons": reasons, "time": time})
 
 
+def pages_in(body: bytes) -> list[str]:
+    pages: list[str] = orjson.loads(body)["pages"]
+    return pages
+
+
 def decode_list(body: bytes) -> list[Recommendation]:
     stored = orjson.loads(body)
     return list(map(Recommendation, stored["pages"], stored["scores"], stored["reasons"]))

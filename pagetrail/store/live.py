@@ -1,14 +1,16 @@
-"""A ranker that follows a store: its model, its live signals and the pages that it may show."""
+"""A ranker that follows a store: its model, its live signals, its catalogue and the pages that it may show."""
 
 import threading
+import time
 from typing import NamedTuple
 
 import numpy as np
 
 from pagetrail.core.arrays import Ints, Rows
+from pagetrail.core.counts import Counts
 from pagetrail.core.hits import page_ids
 from pagetrail.core.model import NO_MODEL
-from pagetrail.core.ranking import NEIGHBOURS, REASONS, Histories, Public, Ranker, histories_of
+from pagetrail.core.ranking import NEIGHBOURS, REASONS, Histories, Ranker, histories_of
 from pagetrail.core.recommendation import Method, Recommendation
 from pagetrail.core.sessions import Pauses, sessionize
 from pagetrail.core.signals import NextSteps, Trending, next_steps, trending
@@ -19,13 +21,15 @@ from pagetrail.store.models import load_model
 from pagetrail.store.public import PublicPages
 from pagetrail.store.records import page_texts, unpack
 from pagetrail.store.site import with_recorded
+from pagetrail.store.standings import CatalogueFollower
 
 
 class Signals(NamedTuple):
     settings: Settings
     showing: bytes
     """The site's recorded settings at the time."""
-    public: Public
+    visitors: Counts
+    sessions: Counts
     trending: Trending
     steps: NextSteps
 
@@ -39,21 +43,23 @@ class View(NamedTuple):
 class LiveRanker:
     """Safe to share between threads. Each refresh replaces `view`, so ranking never waits for one."""
 
+    view: View
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
         self._follower = Follower(store, ["sessions", "visitors", "views", "steps"])
+        self._catalogue = CatalogueFollower(store)
         self._public, self._model = PublicPages(store, settings), NO_MODEL
         self._refreshing, self._switching = threading.Lock(), threading.Lock()
         self._signals: Signals | None = None
+        self._joined: tuple[object, object] = None, None
         self.refresh()
 
     def refresh(self) -> bool:
         """Catch up with the store. Returns whether anything had changed."""
         with self._refreshing:
             state, follower = self._store.state(), self._follower
-            settings = with_recorded(self._settings, state)
-            if settings != self._settings:
-                self._settings, self._public = settings, PublicPages(self._store, settings)
+            settings = self._settings = with_recorded(self._settings, state)
             signals = self._signals
             if (
                 follower.catch_up()
@@ -64,29 +70,37 @@ class LiveRanker:
                 self._signals = Signals(
                     settings,
                     state.recorded.showing,
-                    self._public.among(follower.table("visitors", newest_ms), follower.table("sessions", newest_ms)),
+                    follower.table("visitors", newest_ms),
+                    follower.table("sessions", newest_ms),
                     trending(follower.table("views", newest_ms), newest_ms),
                     next_steps(follower.parts("steps", newest_ms), newest_ms),
                 )
-            elif state.model == self._model.id:
-                return False
-            self._follow_model()
-            return True
+            return self._follow()
 
     def follow_basis(self) -> None:
-        """After a list was refused. A new model alone is taken up at once, without waiting for fresh signals."""
+        """After a list was refused. A new model or catalogue is taken up at once, without waiting for signals."""
         if self._store.state().recorded.showing == self.view.basis.showing:
-            self._follow_model()
+            self._follow()
         else:
             self.refresh()
 
-    def _follow_model(self) -> None:
+    def _follow(self) -> bool:
+        """Join the latest signals with the store's model and catalogue. Returns whether that made a new view."""
         with self._switching:
-            if self._store.state().model != self._model.id:
+            state, signals = self._store.state(), self._signals
+            assert signals
+            if state.model != self._model.id:
                 self._model = load_model(self._store)
-            assert self._signals
-            settings, showing, public, views, steps = self._signals
-            self.view = View(Ranker(self._model, public, views, steps), settings, Basis(self._model.id, showing))
+            standings = self._catalogue.as_of(state.catalogue, time.time_ns() // 1_000_000)
+            basis = Basis(self._model.id, signals.showing, state.catalogue.fence_ms)
+            if self._joined[0] is signals and self._joined[1] is standings and self.view.basis == basis:
+                return False
+            if signals.settings != self._public.settings:
+                self._public = PublicPages(self._store, signals.settings)
+            public = self._public.among(signals.visitors, signals.sessions, standings)
+            self.view = View(Ranker(self._model, public, signals.trending, signals.steps), signals.settings, basis)
+            self._joined = signals, standings
+            return True
 
     def recommend(
         self, user: str | None, pages: list[str], n: int, method: Method, prefix: str, now_ms: int

@@ -12,6 +12,7 @@ from pagetrail.store.base import (
     Commit,
     Floor,
     Job,
+    ListBodies,
     Mark,
     PageList,
     PartRead,
@@ -23,6 +24,7 @@ from pagetrail.store.base import (
 )
 from pagetrail.store.layout import HEADER, VERSION, chunk_field, chunk_positions
 from pagetrail.store.leases import JOB, new_token
+from pagetrail.store.memory_catalogue import MemoryCatalogue
 from pagetrail.store.records import unpack
 
 Key = TypeVar("Key")
@@ -39,6 +41,7 @@ def _set_fields(fields: dict[Key, bytes], values: Iterable[tuple[Key, bytes]]) -
 class MemoryStore:
     def __init__(self) -> None:
         self.shards = [self]
+        self.catalogue = MemoryCatalogue()
         self.user_lists: dict[str, bytes] = {}
         self.page_lists: dict[str, bytes] = {}
         self.trending = b""
@@ -65,7 +68,10 @@ class MemoryStore:
         return self
 
     def state(self) -> SiteState:
-        return self._state
+        return self._state._replace(catalogue=self.catalogue.state)
+
+    def _holds(self, basis: Basis) -> bool:
+        return basis == (self._state.model, self._state.recorded.showing, self.catalogue.state.fence_ms)
 
     def record_settings(self, recorded: Recorded) -> None:
         had = self._state.recorded
@@ -180,7 +186,7 @@ class MemoryStore:
         yield dict(self._sequences)
 
     def write_user_lists(self, lists: Sequence[UserList], basis: Basis | None) -> bool:
-        if basis and basis != (self._state.model, self._state.recorded.showing):
+        if basis and not self._holds(basis):
             return False
         for user, version, body, sequence, stale in lists:
             if self._version(user) == version:
@@ -198,7 +204,7 @@ class MemoryStore:
         self._marked_pages |= dict.fromkeys(ids, new_token().encode())
 
     def write_page_lists(self, lists: Sequence[PageList], trending: bytes, basis: Basis) -> bool:
-        if basis != (self._state.model, self._state.recorded.showing):
+        if not self._holds(basis):
             return False
         self.trending = trending
         for id_, mark, page, body in lists:
@@ -210,6 +216,9 @@ class MemoryStore:
                 if not self._page_hits[id_]:
                     self._texts.pop(id_, None)
         return True
+
+    def scan_list_bodies(self) -> Iterator[ListBodies]:
+        yield ListBodies(dict(self.user_lists), dict(self.page_lists))
 
     def lease(self, name: str, token: str, seconds: float) -> bool:
         return self._leases.setdefault(name, token) == token

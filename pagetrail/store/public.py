@@ -1,4 +1,4 @@
-"""The pages that may be shown, as of a site's live counts."""
+"""The pages that may be shown, as of a site's live counts and its catalogue."""
 
 import numpy as np
 
@@ -9,18 +9,21 @@ from pagetrail.core.ranking import Public
 from pagetrail.settings import Settings
 from pagetrail.store.base import Store
 from pagetrail.store.records import page_texts
+from pagetrail.store.standings import Standings
 
 
 class PublicPages:
     """It reads and judges a page's text once."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._min_visitors = store, settings.min_visitors
+        self._store, self.settings = store, settings
         self._privacy = Privacy(settings.private_pages, settings.min_visitors)
         self._ids, self._texts, self._needed = np.empty(0, np.int64), np.empty(0, object), np.empty(0)
 
-    def among(self, visitors: Counts, sessions: Counts) -> Public:
-        enough = visitors.take(visitors.n >= self._min_visitors)
+    def among(self, visitors: Counts, sessions: Counts, standings: Standings) -> Public:
+        by_visitors = (visitors.n >= self.settings.min_visitors) & (not self.settings.only_catalogue)
+        by_catalogue = (visitors.n > 0) & standings.declares(visitors.page)
+        enough = visitors.take((by_visitors | by_catalogue) & ~standings.closes(visitors.page))
         candidates = IdIndex(enough.page)
         known = candidates.find(self._ids) >= 0
         new = candidates.ids[IdIndex(self._ids).find(candidates.ids) < 0]
@@ -36,5 +39,7 @@ class PublicPages:
         )
 
         shown = enough.n[candidates.find(self._ids)] >= self._needed
+        # Private pages stay so, since a sitemap or a folder of HTML may well have the cart in it.
+        shown |= standings.declares(self._ids) & np.isfinite(self._needed)
         ids = self._ids[shown]
         return Public(ids, self._texts[shown].tolist(), sessions.of_pages(ids))

@@ -10,11 +10,12 @@ import orjson
 
 from pagetrail.errors import Full, PagetrailError
 from pagetrail.settings import Settings
-from pagetrail.store.base import FORMAT, Basis, Job, PageList, Recorded, SiteState, by_shard
+from pagetrail.store.base import FORMAT, Basis, CatalogueState, Job, ListBodies, PageList, Recorded, SiteState, by_shard
 from pagetrail.store.connection import FIELDS_A_CALL, Connection, in_calls
 from pagetrail.store.keys import Keys, shard_tags
 from pagetrail.store.leases import HOLD, JOB, new_token
 from pagetrail.store.outbox import deliver
+from pagetrail.store.redis_catalogue import RedisCatalogue
 from pagetrail.store.redis_shard import RedisShard, Span
 
 _OLDEST_REDIS = 7
@@ -46,6 +47,7 @@ class RedisStore:
         self._settings, self._waits = settings, waits
         self.redis = redis or Connection(settings.redis_url)
         self.keys = Keys(settings.site)
+        self.catalogue = RedisCatalogue(self.redis, self.keys, lambda: self.shards)
         self._made: dict[int, RedisShard] = {}
         self._shards: list[RedisShard] = []
 
@@ -123,6 +125,14 @@ class RedisStore:
             model=first.get("model", b"").decode(),
             job=job,
             job_wanted=float(first.get("job_wanted_after", -1)) == job.started,
+            catalogue=CatalogueState(
+                version=first.get("catalogue", b""),
+                fence_ms=max(numbers("fence_ms")),
+                withdraw=first.get("withdraw", b""),
+                withdrawn_ms=numbers("withdrawn_ms")[0],
+                reopen=first.get("reopen", b""),
+                reopened_ms=numbers("reopened_ms")[0],
+            ),
         )
 
     def record_settings(self, recorded: Recorded) -> None:
@@ -249,6 +259,19 @@ class RedisStore:
         for server in self.redis.primaries():
             for keys in server.scan("SCAN", "", "MATCH", prefix + "*"):
                 yield [key.decode(errors="replace").removeprefix(prefix) for key in keys]
+
+    def scan_list_bodies(self) -> Iterator[ListBodies]:
+        def named(prefix: str, lists: dict[str, bytes]) -> dict[str, bytes]:
+            return {key[len(prefix) :]: body for key, body in lists.items() if key.startswith(prefix)}
+
+        self.deliver_lists(wait=True)
+        for primary in self.redis.primaries():
+            with primary.pinned() as server:
+                cursor, pattern = None, self.keys.user_and_page_lists
+                while cursor != b"0":
+                    cursor, keys, bodies = server.run("scan_lists", [], cursor=cursor or 0, pattern=pattern)
+                    lists = {key.decode(errors="replace"): body for key, body in zip(keys, bodies) if body}
+                    yield ListBodies(named(self.keys.user_list, lists), named(self.keys.page_list, lists))
 
     def read_list(self, user: str | None) -> bytes | None:
         """The user's list, or else the trending one."""

@@ -6,12 +6,14 @@ from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple
 
+from pagetrail.store.connection import in_calls
 from pagetrail.store.ledger import PARTS
 from pagetrail.store.redis_store import RedisStore
 
 _LISTS_SAMPLED = 300
 # Redis does not count a key's entry in its table of expiries.
 _EXPIRY_BYTES = 40
+_PARTS_A_CALL = 32
 _DAYS_AVERAGED = 7
 
 
@@ -57,6 +59,10 @@ def bytes_by_kind(store: RedisStore) -> dict[str, int]:
     # A page with enough visitors to have a list nearly always has a hit in any one shard.
     pages = redis.call("HRANDFIELD", store.keys.texts, _LISTS_SAMPLED, "WITHVALUES")[1::2]
     total["page_lists"] = of_lists(store.keys.texts, [store.keys.page_list.encode() + page for page in pages], 0)
+    parts = [f"{store.keys.catalogue}{part}" for part in store.catalogue.versions()]
+    total["catalogue"] = sum(redis.run("memory_usage", some) for some in in_calls(parts, _PARTS_A_CALL))
+    for key in store.keys.titles, store.keys.closing, store.keys.catalogue_unannounced:
+        total["catalogue"] += redis.run("memory_usage", [key])
     return dict(total.most_common())
 
 

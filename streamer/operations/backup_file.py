@@ -13,6 +13,7 @@ import orjson
 from pydantic import BaseModel
 from xopen import xopen
 
+from pagetrail.core.catalogue import Entry as PageEntry
 from pagetrail.core.events import Event, Forget, Merge, decode_event, encode_event
 from pagetrail.core.fields import EARLIEST_MS, FAILED, clean_user
 from pagetrail.core.hits import Hits
@@ -45,29 +46,27 @@ class Block(NamedTuple):
     """Whether they had a list."""
 
 
-class Titles(NamedTuple):
-    titles: dict[str, str]
+class CataloguePart(BaseModel):
+    catalogue: dict[str, PageEntry]
 
 
-Entry = Header | Event | Titles | Block
+Entry = Header | Event | CataloguePart | Block
 
 
 def _line(entry: Entry) -> bytes:
     match entry:
-        case Header():
+        case Header() | CataloguePart():
             return entry.model_dump_json().encode()
         case Forget() | Merge():
             return encode_event(entry)
-        case Titles():
-            return orjson.dumps(entry._asdict())
         case Block():
             return entry.hits.to_json(listed=entry.listed)
 
 
 def _entry(line: bytes) -> Entry:
     fields = orjson.loads(line)
-    if "titles" in fields:
-        return Titles({page: str(title) for page, title in fields["titles"].items()})
+    if "catalogue" in fields:
+        return CataloguePart.model_validate(fields)
     if "listed" not in fields:
         return decode_event(line, _LATEST_MS)
     hits = Hits.from_fields(fields)

@@ -19,14 +19,17 @@ from pagetrail.core.arrays import NO_LIMIT
 from pagetrail.core.events import Event, Forget, Merge
 from pagetrail.core.hits import Hits
 from pagetrail.core.timelines import DAY_MS
+from pagetrail.core.times import now_ms
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.settings import KEEPING, SHOWING, Settings
+from pagetrail.store.catalogue import scan_keyed
 from pagetrail.store.notes import scan_notes
 from pagetrail.store.records import page_texts, scan_timelines
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import record, values_of
-from streamer.operations.backup_file import BACKUP_FORMAT, Block, Entry, Header, Titles, read_backup, write_backup
+from streamer.operations.backup_file import BACKUP_FORMAT, Block, CataloguePart, Entry, Header, read_backup, write_backup
+from streamer.operations.cataloguing import catch_up_for_restore
 from streamer.operations.recount import holding
 from streamer.operations.telling import apply_directly
 from streamer.output import progress, say
@@ -68,8 +71,7 @@ def _entries(store: RedisStore, site: str) -> Iterator[Entry]:
     )
     for notes in chain.from_iterable(map(scan_notes, store.shards)):
         yield from (event for user, note in notes.items() for event in note.events(user))
-    for titles in store.redis.scan("HSCAN", store.keys.titles):
-        yield Titles({page.decode(errors="replace"): title.decode(errors="replace") for page, title in titles.items()})
+    yield from (CataloguePart(catalogue=part) for part in scan_keyed(store) if part)
 
     # In the order in which a list passes through them.
     listed = {user for shard in store.shards for user in shard.marked_users("dirty", NO_LIMIT)}
@@ -100,8 +102,9 @@ def restore(store: RedisStore, settings: Settings, name: str, without_kafka: boo
         pipeline = _open(store, settings, header)
         try:
             asyncio.run(_apply_topics(store, settings, sites))
+            newer = asyncio.run(catch_up_for_restore(store, settings)) if sites else set()
             with progress("Restoring"):
-                _add(store, pipeline, entries)
+                _add(store, pipeline, entries, newer)
         except Unavailable as error:
             raise Unavailable(f"{error} Only a part of the backup is restored, so run this again.") from None
     stored = store.positions()
@@ -134,7 +137,7 @@ def _open(store: RedisStore, settings: Settings, header: Header) -> Pipeline:
     return pipeline
 
 
-def _add(store: RedisStore, pipeline: Pipeline, entries: Iterator[Entry]) -> None:
+def _add(store: RedisStore, pipeline: Pipeline, entries: Iterator[Entry], newer_keys: set[str]) -> None:
     events: list[Event] = []
     for entry in chain(entries, [None]):
         if isinstance(entry, Forget | Merge):
@@ -142,8 +145,9 @@ def _add(store: RedisStore, pipeline: Pipeline, entries: Iterator[Entry]) -> Non
         elif events:
             apply_directly(store, events)
             events = []
-        if isinstance(entry, Titles) and entry.titles:
-            store.redis.write("HSET", store.keys.titles, *chain.from_iterable(entry.titles.items()))
+        if isinstance(entry, CataloguePart):
+            unknown = {key: each for key, each in entry.catalogue.items() if key not in newer_keys}
+            store.catalogue.put_missing(unknown, now_ms())
         elif isinstance(entry, Block):
             pipeline.load(entry.hits, "dirty" if entry.listed else "stale")
 

@@ -6,8 +6,10 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
+from pagetrail.core.times import now_ms
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import COUNTING, KEEPING, SHOWING, Settings
+from pagetrail.store.catalogue import read_catalogue
 from pagetrail.store.leases import JOB
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.room import bytes_by_kind, days_until_full, room
@@ -43,6 +45,7 @@ def site_status(store: RedisStore, settings: Settings) -> dict[str, Any]:
         "hits": state.hits,
         "users": state.users,
         "pages": store.count_pages(),
+        "catalogue": _catalogue(store),
         "newest_hit": _in_iso(state.newest_ms),
         "kept_from": _in_iso(state.floor_ms),
         "lag": _lag(settings, offsets),
@@ -57,6 +60,12 @@ def site_status(store: RedisStore, settings: Settings) -> dict[str, Any]:
         "offsets": dict(sorted(offsets.items())),
         "settings": recorded.model_dump(include=set(COUNTING | SHOWING | KEEPING)),
     }
+
+
+def _catalogue(store: RedisStore) -> dict[str, int]:
+    entries, now = read_catalogue(store).values(), now_ms()
+    hidden, closed = sum(each.hidden for each in entries), sum(each.closes_ms <= now for each in entries)
+    return {"entries": len(entries), "hidden": hidden, "expired": closed - hidden}
 
 
 def _in_iso(ms: int) -> str | None:

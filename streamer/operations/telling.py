@@ -61,10 +61,18 @@ def _tell(store: RedisStore, settings: Settings, events: Sequence[Event]) -> Non
         apply_directly(store, events)
     _settle(store, settings)
     if trouble and store.positions():
-        raise PagetrailError(
-            f"Done in Redis, but not yet on Kafka, so a loss of Redis could undo it. {trouble} "
-            "A worker will publish it when it can."
-        )
+        raise not_yet_on_kafka(trouble)
+
+
+def not_yet_on_kafka(trouble: str) -> PagetrailError:
+    return PagetrailError(
+        f"Done in Redis, but not yet on Kafka, so a loss of Redis could undo it. {trouble} "
+        "A worker will publish it when it can."
+    )
+
+
+def on_kafka_only(error: PagetrailError) -> PagetrailError:
+    return PagetrailError(f"This is on Kafka, so workers will apply it, but this command could not. {error}")
 
 
 async def _through_kafka(store: RedisStore, settings: Settings, events: Sequence[Event]) -> str | None:
@@ -87,9 +95,7 @@ async def _through_kafka(store: RedisStore, settings: Settings, events: Sequence
             else:
                 say(f"Redis has no site named {settings.site} now. This is on Kafka, and applies once a worker runs.")
         except PagetrailError as error:
-            raise PagetrailError(
-                f"This is on Kafka, so workers will apply it, but this command could not. {error}"
-            ) from None
+            raise on_kafka_only(error) from None
     return None
 
 

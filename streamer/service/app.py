@@ -1,4 +1,4 @@
-"""The Faust app, which gives a worker its lifecycle, its timers and its health endpoint.
+"""The Faust app, which gives a worker its lifecycle, its timers, its health endpoint and the catalogue's agent.
 
 Hits go around Faust's agents, which take one record at a time, through a batch consumer that runs as its service.
 """
@@ -11,10 +11,12 @@ import platform
 import signal
 import sys
 import tempfile
+from collections.abc import Iterable
 from typing import Any
 
 import faust
 from faust.app import BootStrategy
+from mode import ServiceT
 
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
@@ -28,6 +30,11 @@ class WithoutOwnTopics(BootStrategy):
 
     enable_kafka = False
 
+    def producer_only(self) -> Iterable[ServiceT]:
+        """Agents run all the same, on channels. Faust holds those shut until a rebalance, which never comes."""
+        self.app.flow_control.resume()
+        return [*super().producer_only(), *self.agents()]
+
 
 class App(faust.App):
     BootStrategy = WithoutOwnTopics
@@ -37,7 +44,6 @@ class App(faust.App):
 
 async def run_worker(settings: Settings, until_idle: bool) -> None:
     """Run until a signal or, with `until_idle`, until there is nothing left to do."""
-    worker = Worker(settings, until_idle)
     with tempfile.TemporaryDirectory(prefix="pagetrail-") as folder:
         app = App(
             f"{settings.site}-app",
@@ -47,6 +53,7 @@ async def run_worker(settings: Settings, until_idle: bool) -> None:
             web_bind=settings.health_host,
             web_port=settings.health_port,
         )
+        worker = Worker(app, settings, until_idle)
         app.service(worker)  # type: ignore[arg-type]  # It takes an instance too.
         app.timer(1.0)(worker.trigger_job)
         app.timer(2.0)(worker.mirror_offsets)

@@ -112,7 +112,7 @@ class Reader:
             records, offset = await self.read(partition, offset, limit)
             yield records
 
-    async def is_another(self, partition: TopicPartition, position: Position, kept: range) -> bool:
+    async def is_another(self, partition: TopicPartition, position: Position, kept: range, compacted: bool = False) -> bool:
         """A topic that was made anew, or one of another cluster, has the old name but not the old records."""
         if position.offset > kept.stop:
             return True
@@ -120,4 +120,6 @@ class Reader:
         if offset not in kept:
             return offset >= kept.stop
         records, _ = await self.read(partition, offset, 1)
+        if compacted and not (records and records[0].offset == offset):
+            return False  # A later message of its key has taken its place.
         return list(map(fingerprint, records)) != [position.last_record]

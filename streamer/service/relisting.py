@@ -11,6 +11,7 @@ from pagetrail.store.redis_store import RedisStore
 
 def relist(store: RedisStore) -> None:
     """Mark the lists that are there, so that they are replaced or deleted, and those of recent users that are not."""
+    store.catalogue.retitle()
     listed: set[str] = set()
     for users in store.scan_lists(store.keys.user_list):
         listed.update(users)

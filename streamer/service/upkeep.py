@@ -4,7 +4,10 @@ import asyncio
 import logging
 import threading
 import time
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from functools import partial
+from typing import Generic, TypeVar
 
 from pagetrail.client.control import control_topic
 from pagetrail.errors import PagetrailError, Unavailable
@@ -18,16 +21,23 @@ from streamer.writing.retention import sweep
 
 log = logging.getLogger(__name__)
 
+Topic = TypeVar("Topic")
+
 _SECONDS_BETWEEN_TRIES = 30
 _LEASE_SECONDS = 5
 
 
-class Events:
-    """The control topic, as far as a worker can have it. Hits go on without it."""
+class OptionalTopic(Generic[Topic]):
+    """A topic, as far as a worker can have it. Hits go on without it."""
 
-    def __init__(self, store: RedisStore, settings: Settings) -> None:
-        self._store, self._settings = store.overfilling(), settings
-        self._topic: ControlTopic | None = None
+    def __init__(
+        self,
+        opened: Callable[[], AbstractAsyncContextManager[Topic]],
+        follow: Callable[[Topic], Awaitable[None]],
+        warning: str,
+    ) -> None:
+        self._opened, self._follow, self._warning = opened, follow, warning
+        self._topic: Topic | None = None
         self._stack, self._lock = AsyncExitStack(), asyncio.Lock()
         self._refused_until = 0.0
 
@@ -36,22 +46,34 @@ class Events:
             if time.monotonic() < self._refused_until:
                 return
             try:
-                self._topic = self._topic or await self._stack.enter_async_context(ControlTopic.opened(self._settings))
-                await self._topic.catch_up(self._store)
+                self._topic = self._topic or await self._stack.enter_async_context(self._opened())
+                await self._follow(self._topic)
                 self._refused_until = 0.0
             except PagetrailError as error:
-                self._store.start_chain()
                 await self.stop()  # The next try starts afresh, since the topic may have been deleted.
                 if isinstance(error, Unavailable):
                     raise
                 if not self._refused_until:
-                    topic = control_topic(self._settings.site)
-                    log.warning("%s Without %s, forgets and merges are kept only in Redis.", error, topic)
+                    log.warning("%s %s", error, self._warning)
                 self._refused_until = time.monotonic() + _SECONDS_BETWEEN_TRIES
 
     async def stop(self) -> None:
         self._topic = None
         await self._stack.aclose()
+
+
+class Events(OptionalTopic[ControlTopic]):
+    def __init__(self, store: RedisStore, settings: Settings) -> None:
+        self._store = store.overfilling()
+        warning = f"Without {control_topic(settings.site)}, forgets and merges are kept only in Redis."
+        super().__init__(partial(ControlTopic.opened, settings), self._apply, warning)
+
+    async def _apply(self, topic: ControlTopic) -> None:
+        try:
+            await topic.catch_up(self._store)
+        except PagetrailError:
+            self._store.start_chain()
+            raise
 
 
 class Sweeper:

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from faust import Service
+from faust import App, Service
 
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.readers.columns import Cleaner
@@ -15,6 +15,7 @@ from pagetrail.store.departures import drop_departed
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
 from streamer.output import report_kafka_trouble
+from streamer.service.catalogue import CatalogueKeeper
 from streamer.service.consumer import Batch, HitConsumer
 from streamer.service.dead_letters import DeadLetters
 from streamer.service.upkeep import Events, Sweeper
@@ -38,7 +39,7 @@ class Worker(Service):
 
     mundane_level = "debug"
 
-    def __init__(self, settings: Settings, until_idle: bool) -> None:
+    def __init__(self, app: App, settings: Settings, until_idle: bool) -> None:
         super().__init__()
         self._settings, self._until_idle = settings, until_idle
         self._store = RedisStore(settings, waits=False)
@@ -47,6 +48,7 @@ class Worker(Service):
         self._consumer, self._dead_letters = HitConsumer(settings), DeadLetters(settings)
         self._trigger = Trigger(self._store, settings)
         self._events, self._sweeper = Events(self._store, settings), Sweeper(self._store)
+        self._catalogue = CatalogueKeeper(app, self._store, settings, lambda: self._pipeline)
         self._held: dict[str, Span] = {}
         self._read_up_to: dict[str, int] = {}
         self._in_backlog, self._tend_now = True, asyncio.Event()
@@ -64,9 +66,8 @@ class Worker(Service):
             await self._events.catch_up()
         await warming
         report_kafka_trouble(log, self._settings.kafka_brokers)
-        self._loops = [
-            asyncio.create_task(loop()) for loop in (self._consume, self._tend, self._watch_kafka, self._sweep)
-        ]
+        loops = self._consume, self._tend, self._watch_kafka, self._sweep, self._read_catalogue, self._mark_lists
+        self._loops = [asyncio.create_task(loop()) for loop in loops]
         for loop in self._loops:
             loop.add_done_callback(self._ended)
         log.info(
@@ -78,6 +79,7 @@ class Worker(Service):
 
     async def on_stop(self) -> None:
         self._tend_now.set()
+        self._catalogue.interrupt()
         await asyncio.to_thread(self._trigger.stop)
         await asyncio.to_thread(self._sweeper.stop)
         if self._loops:
@@ -88,9 +90,8 @@ class Worker(Service):
                 await asyncio.to_thread(self._store.end_chain)
             log.info("Stopped after %s hits.", f"{self._hits:,}")
         with suppress(TimeoutError):
-            await asyncio.wait_for(
-                asyncio.gather(self._consumer.stop(), self._dead_letters.stop(), self._events.stop()), 1
-            )
+            clients = self._consumer, self._dead_letters, self._events, self._catalogue
+            await asyncio.wait_for(asyncio.gather(*(client.stop() for client in clients)), 1)
 
     async def mirror_offsets(self) -> None:
         """With the broker away, a copy can take long. It is left to finish, since aiokafka's cannot be cancelled."""
@@ -130,6 +131,7 @@ class Worker(Service):
                 self._held, failed = {}, False
                 # Before any hit, so that a forgotten user's are refused rather than taken in and removed again.
                 await self._events.catch_up()
+                await self._catalogue.catch_up()
                 start = await self._consumer.seek(await asyncio.to_thread(self._store.positions))
                 await asyncio.to_thread(self._store.advance_offsets, *start)
                 self._read_up_to = {span.partition: span.end for span in start.spans}
@@ -206,6 +208,7 @@ class Worker(Service):
 
     async def _finish(self) -> None:
         await self._events.catch_up()
+        await self._catalogue.catch_up()
         await asyncio.to_thread(self._pipeline.expire)
         while not self.should_stop and await asyncio.to_thread(self._trigger.poll):
             await self.sleep(0.05)
@@ -243,6 +246,17 @@ class Worker(Service):
                 checked_at = time.monotonic()
                 with suppress(Unavailable):
                     await self._consumer.check()
+
+    async def _read_catalogue(self) -> None:
+        while not self.should_stop:
+            await self.sleep(0.5)
+            with suppress(Unavailable):
+                await self._catalogue.catch_up()
+
+    async def _mark_lists(self) -> None:
+        while not self.should_stop:
+            await asyncio.to_thread(self._catalogue.mark_lists)
+            await self.sleep(0.5)
 
     async def _sweep(self) -> None:
         """In a backlog the floor can rise all the time, and each sweep passes over every user."""

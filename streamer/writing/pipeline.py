@@ -7,6 +7,7 @@
 
 import threading
 import time
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -26,6 +27,7 @@ from streamer.writing.commits import Committer
 from streamer.writing.lists import LISTS_AT_ONCE, ListWriter
 from streamer.writing.overlap import overlapped
 from streamer.writing.retention import sweep
+from streamer.writing.withdrawals import is_reopening_due, is_withdrawal_due, reopen, withdraw
 
 MARKS_A_ROUND = 50_000
 _HITS_BETWEEN_FOLDS = 1_000_000
@@ -41,6 +43,7 @@ class Pipeline:
         self._adder = Adder(store, Committer(self.settings))
         self.live = LiveRanker(store, self.settings)
         self._lists = ListWriter(store, self.live)
+        self._listed_view: object = None
         self._tending = threading.Lock()
         self._loaded = 0
         self.refresh_seconds = 0.0
@@ -74,10 +77,12 @@ class Pipeline:
             waiting = [(shard, _marked(shard, share)) for shard in self._store.shards]
             pages = self._store.marked_pages(limit)
             began = time.monotonic()
-            news = self.live.refresh()
+            self.live.refresh()
             self.refresh_seconds = time.monotonic() - began
-            if news or pages:
+            # Others refresh too, so whether this refresh found news does not say if the trending list has them.
+            if (view := self.live.view) is not self._listed_view or pages:
                 self._lists.write_pages(pages)
+                self._listed_view = view
             self._write_waiting(waiting)
             return len(pages) >= limit / 2 or any(len(users) >= share / 2 for _, users in waiting)
 
@@ -118,8 +123,20 @@ class Pipeline:
         for _ in sweep(self._store.overfilling()):
             pass
 
+    def follow_catalogue(self, now_ms: int, paced: bool) -> Iterator[None]:
+        """Mark the lists that the catalogue has put out of date. It yields between steps, and may be left at any."""
+        store, state = self._store.overfilling(), self._store.state()
+        if is_withdrawal_due(store, state, now_ms, paced):
+            yield
+            yield from withdraw(store, self.live, now_ms)
+        if is_reopening_due(state, now_ms):
+            yield
+            reopen(store, now_ms)
+
     def finish(self) -> None:
         """Write every list that waits, and leave the counts as small as is cheap."""
+        for _ in self.follow_catalogue(time.time_ns() // 1_000_000, paced=False):
+            pass
         while self.tend():
             pass
         fold_overgrown(self._store, share=1 / 16)

@@ -57,12 +57,15 @@ local function extend_chain(key)
 end
 
 local function basis_holds(meta)
-  local model, showing = unpack(redis.call('HMGET', meta, 'model', 'showing'))
-  return (model or '') == args.basis[1] and (showing or '') == args.basis[2]
+  local model, showing, fence = unpack(redis.call('HMGET', meta, 'model', 'showing', 'fence_ms'))
+  return (model or '') == args.basis[1] and (showing or '') == args.basis[2] and tonumber(fence or 0) <= args.basis[3]
 end
 
 -- A life is seconds, 'forever', or 'kept' to replace only a list that is there. An empty body deletes the list.
-local function put_list(call, key, body, life)
+-- A title travels as lists do, and has its page as a field.
+local function put_list(call, key, body, life, field)
+  if field and body == '' then return call('HDEL', key, field) end
+  if field then return call('HSET', key, field, body) end
   if body == '' then return call('DEL', key) end
   if life == 'kept' then return call('SET', key, body, 'XX', 'KEEPTTL') end
   if life == 'forever' then return call('SET', key, body) end
@@ -79,6 +82,11 @@ local function write_list(own_keys, number, body, life)
   else
     put_list(redis.call, KEYS[own_keys + number], body, life)
   end
+end
+
+local function write_title(page, entry)
+  local title = {args.titles, entry == '' and '' or cjson.decode(entry)[1], 'forever', page}
+  if args.far then waiting_lists[#waiting_lists + 1] = title else put_list(redis.call, unpack(title)) end
 end
 
 local function send_lists(outbox)

@@ -1,0 +1,44 @@
+"""The catalogue as a store keeps it: in parts, so that a reader follows a change by reading one of them again."""
+
+from collections.abc import Iterable, Iterator
+from zlib import crc32
+
+import orjson
+
+from pagetrail.core.catalogue import Entry, by_page
+from pagetrail.store.base import Store
+
+CATALOGUE_PARTS = 256
+
+
+def part_of(key: str) -> int:
+    return crc32(key.encode()) % CATALOGUE_PARTS
+
+
+def pack_entry(entry: Entry | None) -> bytes:
+    return orjson.dumps(tuple(entry)) if entry else b""
+
+
+def unpack_entry(packed: bytes) -> Entry:
+    title, categories, hidden, expires_ms = orjson.loads(packed)
+    return Entry(title, tuple(categories), hidden, expires_ms)
+
+
+def scan_keyed(store: Store) -> Iterator[dict[str, Entry]]:
+    return map(store.catalogue.read_part, store.catalogue.versions())
+
+
+def read_keyed(store: Store, keys: Iterable[str] | None = None) -> dict[str, Entry]:
+    """By key. With keys, it reads only the parts that those are in."""
+    parts = scan_keyed(store) if keys is None else map(store.catalogue.read_part, set(map(part_of, keys)))
+    return {key: entry for part in parts for key, entry in part.items()}
+
+
+def read_catalogue(store: Store) -> dict[str, Entry]:
+    """By page."""
+    return by_page(read_keyed(store))
+
+
+def read_categories(store: Store) -> dict[str, tuple[str, ...]]:
+    """Of every page that has any, from general to specific."""
+    return {page: entry.categories for page, entry in read_keyed(store).items() if entry.categories}

@@ -1,0 +1,94 @@
+"""A worker's part in the catalogue: the Faust agent that applies its topic, and keeping the lists in line with it.
+
+The agent is fed through a channel. Faust's own consumer keeps its offsets in Kafka, so it would not read again what
+Redis has lost, and it needs a consumer group and topics that a worker may have no right to.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import AsyncIterable, Callable
+from contextlib import suppress
+from functools import partial
+
+import faust
+
+from pagetrail.core.times import now_ms
+from pagetrail.errors import PagetrailError, Unavailable
+from pagetrail.settings import Settings
+from pagetrail.store.leases import CATALOGUING, LEASE_SECONDS, WITHDRAWING, new_token
+from pagetrail.store.redis_store import RedisStore
+from streamer.service.catalogue_topic import CatalogueTopic, Delivery, apply_delivery, catalogue_topic
+from streamer.service.upkeep import OptionalTopic
+from streamer.writing.pipeline import Pipeline
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_TRIES = 30
+_WITHDRAWING_SECONDS = 5
+
+
+class CatalogueKeeper:
+    def __init__(self, app: faust.App, store: RedisStore, settings: Settings, pipeline: Callable[[], Pipeline]) -> None:
+        self._store, self._settings, self._pipeline = store, settings, pipeline
+        self._token, self._stopped = new_token(), threading.Event()
+        self._refused_until = 0.0
+        self._channel = app.channel()
+        app.agent(self._channel, name="catalogue")(self._agent)
+        self._topic = OptionalTopic(
+            partial(CatalogueTopic.opened, settings, self._hand_to_agent),
+            self._follow,
+            f"Without {catalogue_topic(settings.site)}, the catalogue is kept only in Redis.",
+        )
+
+    async def _agent(self, deliveries: AsyncIterable[tuple[Delivery, asyncio.Future[bool]]]) -> None:
+        """Apply the messages of the catalogue's topic."""
+        async for delivery, outcome in deliveries:
+            # The pipeline remembers how the site spells pages, also while Redis does not.
+            applying = asyncio.to_thread(apply_delivery, self._store, self._pipeline().settings, delivery)
+            # An error goes to whoever waits. Faust would log it, start the agent again, and leave them waiting.
+            [result] = await asyncio.gather(applying, return_exceptions=True)
+            if not outcome.cancelled():
+                outcome.set_exception(result) if isinstance(result, BaseException) else outcome.set_result(result)
+
+    async def _hand_to_agent(self, delivery: Delivery) -> bool:
+        outcome: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        await self._channel.put((delivery, outcome))
+        return await outcome
+
+    async def catch_up(self) -> None:
+        await self._topic.catch_up()
+
+    async def _follow(self, topic: CatalogueTopic) -> None:
+        await topic.catch_up(self._store)
+        if time.monotonic() < self._refused_until or not await asyncio.to_thread(self._store.catalogue.unannounced):
+            return
+        if await asyncio.to_thread(self._store.lease, CATALOGUING, self._token, LEASE_SECONDS):
+            try:
+                await topic.announce(self._store)
+                self._refused_until = 0.0
+            except Unavailable:
+                raise
+            except PagetrailError as error:  # A worker that may only read the topic goes on doing that.
+                if not self._refused_until:
+                    log.warning("%s What was changed in the catalogue without Kafka is kept only in Redis.", error)
+                self._refused_until = time.monotonic() + _SECONDS_BETWEEN_TRIES
+            finally:
+                await asyncio.to_thread(self._store.renew, CATALOGUING, self._token, 0)
+
+    def mark_lists(self) -> None:
+        """The lease only keeps workers and commands from doing the same work."""
+        steps = 0
+        with suppress(Unavailable):  # The loop that takes hits reports it.
+            for steps, _ in enumerate(self._pipeline().follow_catalogue(now_ms(), paced=True), 1):  # noqa: B007
+                if self._stopped.is_set() or not self._store.lease(WITHDRAWING, self._token, _WITHDRAWING_SECONDS):
+                    break
+            if steps:
+                self._store.renew(WITHDRAWING, self._token, 0)
+
+    def interrupt(self) -> None:
+        self._stopped.set()
+
+    async def stop(self) -> None:
+        await self._topic.stop()
