@@ -6,6 +6,7 @@ from typing import Literal
 import cyclopts
 import numpy as np
 
+from benchmarks.catalogue import print_catalogue
 from benchmarks.drain import PEERS, drain_with_pagetrail, drain_with_peer, in_pieces
 from benchmarks.freshness import delays_ms
 from benchmarks.memory import print_memory
@@ -21,7 +22,7 @@ from streamer.output import say
 from streamer.private_redis import private_redis
 from streamer.synthetic import synthetic_hits
 
-Part = Literal["drain", "peers", "freshness", "timelines", "set-ups", "memory", "soak"]
+Part = Literal["drain", "peers", "freshness", "timelines", "set-ups", "memory", "soak", "catalogue"]
 USUAL_PARTS = "drain", "peers", "freshness", "timelines"
 STEADY_SECONDS = 30
 
@@ -38,7 +39,7 @@ def main(
     Args:
         data: A folder of files of hits, in order of time.
         file: Which of them to use.
-        only: The parts to run. set-ups, memory and soak run only when they are named.
+        only: The parts to run. set-ups, memory, soak and catalogue run only when they are named.
         synthetic: Also use the synthetic news site.
         rate: Hits a second, for freshness.
     """
@@ -52,6 +53,8 @@ def main(
                 print(f"  From {length:>6,} stored hits a user{one:>8.0f}{hundred:>8.1f}", flush=True)
         if "memory" in only:
             print_memory()
+        if "catalogue" in only:
+            print_catalogue(Settings(redis_url=redis, kafka_brokers=kafka))
         if "soak" in only:
             print_soak(Settings(redis_url=redis, kafka_brokers=kafka, topic="soak"))
         for number, (name, read) in enumerate(

@@ -24,7 +24,9 @@ class Topic:
                 if "transactional_id" in options:
                     await producer.begin_transaction()
                 sent = [
-                    await producer.send(self.name, value, b"" if value is None else key, partition, timestamp_ms)
+                    await producer.send(
+                        self.name, value, key or (b"" if value is None else None), partition, timestamp_ms
+                    )
                     for value in values
                 ]
                 await asyncio.gather(*sent)

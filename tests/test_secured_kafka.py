@@ -143,6 +143,7 @@ def test_from_a_file_to_a_model_with_only_the_topic_of_hits(pagetrail, broker, t
     assert store.state().job.hits_added == len(hits) and sum(store.offsets().values()) == len(hits) + 1
     assert f"Dropped 1 of {topic.name}. The first, at partition 2, offset 0: page is missing" in said
     assert f"no topic {topic.name}-dead-letters" in said and PASSWORD not in said
+    assert said.count(f"Without {topic.name}-catalogue, the catalogue is kept only in Redis") == 1
 
 
 def test_dead_letters_are_kept_once_the_topic_is_there_and_writable(broker, topic, caplog, monkeypatch):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self, get_args
 
+from pagetrail.clock import now_ms
 from pagetrail.core.fields import clean_page, clean_user
 from pagetrail.core.recommendation import Method, Recommendation
 from pagetrail.errors import Moving, PagetrailError, Unavailable
@@ -60,13 +61,10 @@ class Recommender:
     ) -> list[Recommendation]:
         items = None if pages or prefix or explain or method != "blend" else self._stored(user, n)
         if items is None:
-            live = self._live_ranker()
-            visited = [clean_page(page, live.view.settings.keep_host) for page in pages]
-            request = visited, n or live.view.settings.list_length, method, prefix, int(time.time() * 1000)
-            try:
-                items = live.recommend(user, *request)
-            except Moving:
-                items = live.recommend(None, *request)
+            ranked = self._ranked(user, pages, n, method, prefix)
+            if (items := self._still_shown(ranked)) != ranked:
+                self._fresh_until = 0.0
+                items = self._still_shown(self._ranked(user, pages, n, method, prefix))
         titles = self._store.titles([item.page for item in items])
         return [item._replace(title=title) if title else item for item, title in zip(items, titles)]
 
@@ -82,8 +80,24 @@ class Recommender:
     def _stored(self, user: str | None, n: int | None) -> list[Recommendation] | None:
         """None if the stored list is too short to answer."""
         body = self._store.read_list(user)
-        items = decode_list(body) if body else []
+        items = self._still_shown(decode_list(body)) if body else []
         return items[:n] if n is None or n <= len(items) else None
+
+    def _ranked(
+        self, user: str | None, pages: Sequence[str | int], n: int | None, method: Method, prefix: str
+    ) -> list[Recommendation]:
+        live = self._live_ranker()
+        visited = [clean_page(page, live.view.settings.keep_host) for page in pages]
+        request = visited, n or live.view.settings.list_length, method, prefix, now_ms()
+        try:
+            return live.recommend(user, *request)
+        except Moving:
+            return live.recommend(None, *request)
+
+    def _still_shown(self, items: list[Recommendation]) -> list[Recommendation]:
+        """Lists and signals are a moment behind the catalogue, and with no worker no list follows an expiry."""
+        closed = self._store.catalogue.closed([item.page for item in items], now_ms())
+        return [item for item in items if item.page not in closed]
 
     def _live_ranker(self) -> "LiveRanker":
         # While one thread refreshes, the others go on with the signals that there are.

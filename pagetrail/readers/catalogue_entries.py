@@ -17,6 +17,8 @@ from pagetrail.settings import Settings
 FIELDS = ("page", "title", "categories", "hidden", "expires")
 OTHER_NAMES = {"url": "page", "path": "page", "category": "categories", "expiry": "expires", "expires_at": "expires"}
 MAX_TITLE, MAX_CATEGORY, MAX_CATEGORIES = 1000, 200, 10
+MAX_ENTRIES = 1_000_000
+TOO_MANY = f"one load takes at most {MAX_ENTRIES:,} entries. Load them in parts."
 _LATEST_MS = 10**14 - 1000  # In seconds, a later time would be read back as milliseconds.
 _TRUTH = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(["false", "no", "n", "0"], False)
 
@@ -38,7 +40,7 @@ class EntryCleaner:
 
     def __init__(self, settings: Settings) -> None:
         self._spelling, self._zone = Spelling.of(settings), ZoneInfo(settings.timezone)
-        self._orders = frozenset([settings.date_order]) if settings.date_order else ANY_ORDER
+        self._orders = frozenset([settings.date_order]) if getattr(settings, "date_order", 0) else ANY_ORDER
 
     def page(self, value: object) -> str:
         if is_hide(page := self._spelling.page(value)):

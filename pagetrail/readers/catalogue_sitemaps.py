@@ -9,9 +9,8 @@ from xml.parsers import expat
 
 from xopen import xopen
 
-from pagetrail.core.urls import split_origin
 from pagetrail.errors import PagetrailError
-from pagetrail.readers.catalogue_entries import Listing
+from pagetrail.readers.catalogue_entries import MAX_ENTRIES, TOO_MANY, Listing
 
 MAX_SITEMAP_BYTES = 50 * 2**20  # As the sitemap protocol has it.
 _DEEPEST = 20
@@ -22,7 +21,7 @@ _FIELDS = {("loc",): "page", ("expires",): "expires", ("news", "title"): "title"
 
 class _Sitemap:
     def __init__(self, path: str) -> None:
-        self._path, self.is_index = path, False
+        self._path, self.is_index, self._blank_lines = path, False, 0
         self._open: list[str] = []
         self._text: list[str] = []
         self._fields: dict[str, str] = {}
@@ -35,20 +34,26 @@ class _Sitemap:
 
     @property
     def _place(self) -> str:
-        return f"{self._path}:{self._parser.CurrentLineNumber}"
+        return f"{self._path}:{self._blank_lines + self._parser.CurrentLineNumber}"
 
     def read(self, blocks: Iterable[bytes]) -> list[Listing]:
         size = 0
         try:
             for block in blocks:
                 # Templates often leave a blank line before the declaration, which XML forbids.
-                self._parser.Parse(block if size else block.lstrip())
+                text = block if size else block.lstrip()
+                self._blank_lines += block.count(b"\n", 0, len(block) - len(text))
+                self._parser.Parse(text)
                 if (size := size + len(block)) > MAX_SITEMAP_BYTES:
                     raise PagetrailError(
                         f"{self._path} has more than {MAX_SITEMAP_BYTES >> 20} MiB, which no sitemap may. "
                         "Split it, and name the parts in a sitemap index."
                     )
             self._parser.Parse(b"", True)
+        except (LookupError, ValueError):
+            raise PagetrailError(
+                f"{self._path} declares an encoding that cannot be read. A sitemap is UTF-8."
+            ) from None
         except expat.ExpatError as error:
             raise PagetrailError(f"{self._place}: not valid XML ({expat.ErrorString(error.code)}).") from None
         return self._listings
@@ -69,6 +74,8 @@ class _Sitemap:
             self._fields = {}
             if self._open[1] in ("url", "sitemap"):
                 self._listings.append(Listing(self._place, self._fields))
+            if len(self._listings) > MAX_ENTRIES:
+                raise PagetrailError(f"{self._place}: {TOO_MANY}")
         elif len(self._open) > _DEEPEST:
             raise PagetrailError(f"{self._place}: elements are nested more than {_DEEPEST} deep, as in no sitemap.")
 
@@ -78,32 +85,32 @@ class _Sitemap:
         self._open.pop()
 
 
-def read_sitemap(path: str, blocks: Iterable[bytes]) -> Iterator[Listing]:
-    sitemap = _Sitemap(path)
-    listings = sitemap.read(blocks)
+def read_sitemap(path: str, name: str) -> Iterator[Listing]:
+    sitemap = _Sitemap(name)
+    listings = sitemap.read(blocks_of(path, name))
     if not sitemap.is_index:
         yield from listings
         return
-    for file in dict.fromkeys(_local_file(Path(path).parent, listing) for listing in listings):
+    for file in dict.fromkeys(_local_file(Path(name).parent, listing) for listing in listings):
         part = _Sitemap(file)
-        theirs = part.read(blocks_of(file))
+        theirs = part.read(blocks_of(file, file))
         if part.is_index:
-            raise PagetrailError(f"{path} names another index, {file}, which no index may. Load that one itself.")
+            raise PagetrailError(f"{name} names another index, {file}, which no index may. Load that one itself.")
         yield from theirs
 
 
-def blocks_of(path: str) -> Iterator[bytes]:
+def blocks_of(path: str, name: str) -> Iterator[bytes]:
     try:
         with xopen(path, "rb", threads=0) as file:
             yield from iter(partial(file.read, _BLOCK_BYTES), b"")
     except Exception as error:  # Each decompressor has exceptions of its own.
-        raise PagetrailError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+        raise PagetrailError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from None
 
 
 def _local_file(folder: Path, listing: Listing) -> str:
     """The longest end of the URL's path that is a file below the index's folder."""
     url = listing.fields.get("page", "")[:2048]
-    steps = [step for step in unquote(split_origin(url)[1]).split("/") if step not in ("", ".", "..")]
+    steps = [step for step in unquote(url.partition("?")[0]).split("/") if step not in ("", ".", "..")]
     for first in range(len(steps)):
         file = folder.joinpath(*steps[first:])
         if os.path.isfile(file):  # noqa: PTH113  # Unlike Path's, it takes any name.

@@ -1,11 +1,11 @@
 """A ranker that follows a store: its model, its live signals, its catalogue and the pages that it may show."""
 
 import threading
-import time
 from typing import NamedTuple
 
 import numpy as np
 
+from pagetrail import clock
 from pagetrail.core.arrays import Ints, Rows
 from pagetrail.core.counts import Counts
 from pagetrail.core.hits import page_ids
@@ -91,7 +91,7 @@ class LiveRanker:
             assert signals
             if state.model != self._model.id:
                 self._model = load_model(self._store)
-            standings = self._catalogue.as_of(state.catalogue, time.time_ns() // 1_000_000)
+            standings = self._catalogue.as_of(state.catalogue, clock.now_ms())
             basis = Basis(self._model.id, signals.showing, state.catalogue.fence_ms)
             if self._joined[0] is signals and self._joined[1] is standings and self.view.basis == basis:
                 return False

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
+from pagetrail.clock import now_ms
 from pagetrail.core.catalogue import Changes, Entry, is_hide, page_of
 from pagetrail.core.hits import page_ids
 from pagetrail.core.privacy import Privacy
-from pagetrail.core.times import now_ms
 from pagetrail.errors import BadHit, PagetrailError
 from pagetrail.readers.catalogue_entries import EntryCleaner
 from pagetrail.readers.catalogue_sources import read_sources
@@ -25,7 +25,6 @@ from streamer.operations.cataloguing import change_catalogue
 
 app = App(name="pages")
 Pages = Annotated[str, Parameter(name="PAGE")]
-_FAULTS_NAMED = 20
 
 
 @app.command
@@ -48,7 +47,7 @@ def load(
     store.check_server()
     store.check_room()
     with output.progress("Reading"):
-        patches, faults, skipped = read_sources(files, settings, base_url, _FAULTS_NAMED)
+        patches, faults, skipped = read_sources(files, settings, base_url)
     for fault in faults:
         output.say(fault)
     if prune and skipped:

@@ -8,7 +8,9 @@ from pagetrail.core.recommendation import Method
 from streamer import output
 from streamer.commands.options import Given, settings_of
 
-Kind = Literal["hits", "sessions", "pages", "pairs", "clusters", "sequences", "neighbours", "rules", "related", "catalogue"]
+Kind = Literal[
+    "hits", "sessions", "pages", "pairs", "clusters", "sequences", "neighbours", "rules", "related", "catalogue"
+]
 
 
 def recommend(

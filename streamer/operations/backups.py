@@ -15,11 +15,11 @@ import orjson
 from aiokafka import TopicPartition
 
 from pagetrail.client.control import control_topic
+from pagetrail.clock import now_ms
 from pagetrail.core.arrays import NO_LIMIT
 from pagetrail.core.events import Event, Forget, Merge
 from pagetrail.core.hits import Hits
 from pagetrail.core.timelines import DAY_MS
-from pagetrail.core.times import now_ms
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.settings import KEEPING, SHOWING, Settings
 from pagetrail.store.catalogue import scan_keyed
@@ -28,7 +28,15 @@ from pagetrail.store.records import page_texts, scan_timelines
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import record, values_of
-from streamer.operations.backup_file import BACKUP_FORMAT, Block, CataloguePart, Entry, Header, read_backup, write_backup
+from streamer.operations.backup_file import (
+    BACKUP_FORMAT,
+    Block,
+    CataloguePart,
+    Entry,
+    Header,
+    read_backup,
+    write_backup,
+)
 from streamer.operations.cataloguing import catch_up_for_restore
 from streamer.operations.recount import holding
 from streamer.operations.telling import apply_directly

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 from pagetrail.client.control import control_topic
+from pagetrail.clock import now_ms
 from pagetrail.core.catalogue import Changes, Entry, joined, page_of, respelt_key
-from pagetrail.core.times import now_ms
 from pagetrail.errors import Full, PagetrailError
 from pagetrail.readers.catalogue_entries import EntryCleaner
 from pagetrail.settings import Settings

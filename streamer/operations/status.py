@@ -6,7 +6,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from pagetrail.core.times import now_ms
+from pagetrail.clock import now_ms
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import COUNTING, KEEPING, SHOWING, Settings
 from pagetrail.store.catalogue import read_catalogue

@@ -14,7 +14,7 @@ from functools import partial
 
 import faust
 
-from pagetrail.core.times import now_ms
+from pagetrail.clock import now_ms
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.settings import Settings
 from pagetrail.store.leases import CATALOGUING, LEASE_SECONDS, WITHDRAWING, new_token

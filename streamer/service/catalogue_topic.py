@@ -11,8 +11,8 @@ from aiokafka import ConsumerRecord, TopicPartition
 
 from pagetrail.client.kafka import METADATA_SECONDS, ensure_topic
 from pagetrail.client.sender import Sender
+from pagetrail.clock import now_ms
 from pagetrail.core.catalogue import Changes
-from pagetrail.core.times import now_ms
 from pagetrail.errors import BadHit
 from pagetrail.readers.catalogue_entries import EntryCleaner, encode_message
 from pagetrail.settings import Settings

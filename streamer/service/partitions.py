@@ -112,7 +112,9 @@ class Reader:
             records, offset = await self.read(partition, offset, limit)
             yield records
 
-    async def is_another(self, partition: TopicPartition, position: Position, kept: range, compacted: bool = False) -> bool:
+    async def is_another(
+        self, partition: TopicPartition, position: Position, kept: range, compacted: bool = False
+    ) -> bool:
         """A topic that was made anew, or one of another cluster, has the old name but not the old records."""
         if position.offset > kept.stop:
             return True

@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from pagetrail import clock
 from pagetrail.core.arrays import Rows
 from pagetrail.core.hits import Hits
 from pagetrail.errors import Full
@@ -135,7 +136,7 @@ class Pipeline:
 
     def finish(self) -> None:
         """Write every list that waits, and leave the counts as small as is cheap."""
-        for _ in self.follow_catalogue(time.time_ns() // 1_000_000, paced=False):
+        for _ in self.follow_catalogue(clock.now_ms(), paced=False):
             pass
         while self.tend():
             pass

@@ -32,7 +32,7 @@ FORMAT_1 = b"""\
 "floor_ms":1735603200000,"newest_ms":1735689610000,"days":[20089],"hosts":[],"positions":{"hits:0":[7,"6:1:2"]}}
 {"forget":"ann","time":1735689700.0,"alone":true}
 {"merge":"anon","into":"bob","time":1735689700.0}
-{"titles":{"/a":"A"}}
+{"catalogue":{"/a":["A",["news"],false,null],"hide:/b":["",[],true,null]}}
 {"listed":true,"users":["bob"],"pages":["/a","/b"],"user":[0,0],"page":[1,0],"time":[1735689600000,1735689610000],\
 "status":[1,0]}
 {"end":5}
@@ -50,6 +50,7 @@ def test_format_1(store, settings):
         ("bob", "/a", 1735689610, 200),
     ]
     assert (store.titles(["/a"]), store.positions()) == (["A"], {"hits:0": (7, "6:1:2")})
+    assert exported(store, "catalogue") == [("/a", "A", ["news"], False, None), ("/b", "", [], True, None)]
     assert (with_recorded(settings, store.state()).gap_minutes, store.state().floor_ms) == (5, 1735603200000)
 
 

@@ -1,0 +1,76 @@
+"""From files and folders of any kind to what they say about pages."""
+
+import codecs
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from pagetrail.errors import BadHit, PagetrailError
+from pagetrail.readers.catalogue_entries import MAX_ENTRIES, TOO_MANY, EntryCleaner, Listing, Patch
+from pagetrail.readers.catalogue_html import read_html_folder
+from pagetrail.readers.catalogue_sitemaps import blocks_of, read_sitemap
+from pagetrail.readers.catalogue_tables import read_table
+from pagetrail.settings import Settings
+
+_FAULTS_NAMED = 20
+_FAULTS_BEFORE_AN_ENTRY = 1000
+
+
+class Sources(NamedTuple):
+    patches: dict[str, Patch]
+    """By page. Of two that give the same field, the later wins."""
+    faults: list[str]
+    """The first few."""
+    skipped: int
+
+
+def read_sources(paths: Sequence[str], settings: Settings, base_url: str = "") -> Sources:
+    if not paths:
+        raise PagetrailError("Name at least one file or folder, or - for standard input.")
+    cleaner, patches, faults, entries, skipped = EntryCleaner(settings), dict[str, Patch](), list[str](), 0, 0
+    for path in paths:
+        had, had_skipped, first_fault = entries, skipped, ""
+        for listing in _listings(path, settings, base_url):
+            try:
+                page, patch = cleaner.listing(listing)
+                patches.setdefault(page, {}).update(patch)
+                entries += 1
+            except BadHit as fault:
+                skipped, first_fault = skipped + 1, first_fault or f" At {listing.place}, {fault}."
+                faults += [f"{listing.place}: skipped, {fault}"] * (skipped <= _FAULTS_NAMED)
+                if entries == had and skipped - had_skipped >= _FAULTS_BEFORE_AN_ENTRY:
+                    break
+            if entries + skipped > MAX_ENTRIES:
+                raise PagetrailError(f"{listing.place}: {TOO_MANY}")
+        if entries == had:
+            raise PagetrailError(f"Found no page in {path}.{first_fault}")
+    return Sources(patches, faults, skipped)
+
+
+def _listings(name: str, settings: Settings, base_url: str) -> Iterator[Listing]:
+    if Path(name).is_dir():
+        if settings.keep_host and "//" not in base_url:
+            raise PagetrailError(
+                f"This site keeps hosts, so say where {name} is served: --base-url https://example.com"
+            )
+        yield from read_html_folder(name, base_url if "//" in base_url else "/" + base_url.lstrip("/"))
+        return
+    with ExitStack() as stack:
+        path = name
+        # Its kind shows only once its start has been read, and a pipe cannot be read again.
+        if name == "-" or Path(name).is_fifo():
+            copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="pagetrail-"))
+            shutil.copyfileobj(sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb")), copy)
+            copy.flush()
+            path = copy.name
+        elif "://" in name and not Path(name).exists():
+            raise PagetrailError(
+                "Pagetrail fetches nothing. Download the file, or pipe it to `pagetrail pages load -`."
+            )
+        start = next(blocks_of(path, name), b"").removeprefix(codecs.BOM_UTF8)
+        is_xml = start.lstrip(b"\xff\xfe\0 \t\r\n").startswith(b"<")
+        yield from read_sitemap(path, name) if is_xml else read_table(path, name, settings)
