@@ -51,9 +51,7 @@ class _Sitemap:
                     )
             self._parser.Parse(b"", True)
         except (LookupError, ValueError):
-            raise PagetrailError(
-                f"{self._path} declares an encoding that cannot be read. A sitemap is UTF-8."
-            ) from None
+            raise PagetrailError(f"{self._path} declares an unusual encoding. A sitemap is UTF-8.") from None
         except expat.ExpatError as error:
             raise PagetrailError(f"{self._place}: not valid XML ({expat.ErrorString(error.code)}).") from None
         return self._listings

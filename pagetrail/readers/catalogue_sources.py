@@ -68,9 +68,7 @@ def _listings(name: str, settings: Settings, base_url: str) -> Iterator[Listing]
             copy.flush()
             path = copy.name
         elif "://" in name and not Path(name).exists():
-            raise PagetrailError(
-                "Pagetrail fetches nothing. Download the file, or pipe it to `pagetrail pages load -`."
-            )
+            raise PagetrailError("Nothing is fetched. Download the file, or pipe it to `pagetrail pages load -`.")
         start = next(blocks_of(path, name), b"").removeprefix(codecs.BOM_UTF8)
         is_xml = start.lstrip(b"\xff\xfe\0 \t\r\n").startswith(b"<")
         yield from read_sitemap(path, name) if is_xml else read_table(path, name, settings)

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
+from math import inf
 
 from pagetrail.client.control import control_topic
 from pagetrail.clock import now_ms
@@ -74,26 +75,31 @@ def _settle(store: RedisStore, pipeline: Pipeline, shown_before: set[str]) -> No
             reopen(store.overfilling(), now_ms())
         for _ in pipeline.follow_catalogue(now_ms(), paced=False):
             pass
-    more = True
-    while more:
-        try:
-            more = pipeline.tend()
-        except Full:  # Lists are still replaced, but the marks of users with a new hit stay.
-            more = store.backlog().stale_users > store.backlog().dirty_users
+    # Not until no mark is left: new hits keep making some, and those stay while Redis is full.
+    before, waiting = inf, _lists_waiting(store)
+    while waiting < before:
+        with suppress(Full):
+            pipeline.tend()
+        before, waiting = waiting, _lists_waiting(store)
     store.deliver_lists(wait=True)
 
 
-def respell_catalogue(store: RedisStore, respelt: Callable[[str], str]) -> None:
-    """The next worker or command that reaches the topic publishes this."""
+def _lists_waiting(store: RedisStore) -> int:
+    backlog = store.backlog()
+    return backlog.stale_users + backlog.pages
+
+
+def respell_catalogue(store: RedisStore, respelt: Callable[[str], str], keep_old: bool) -> None:
+    """While hits have either spelling, a hidden page needs both. The next to reach the topic publishes this."""
     with leased(store, CATALOGUING):
         table, moved, old_keys = read_keyed(store), dict[str, Entry](), []
         for key, entry in sorted(table.items()):
             if (new_key := respelt_key(key, respelt(page_of(key)))) != key:
                 moved[new_key] = joined(moved.get(new_key) or table.get(new_key) or entry, entry)
                 old_keys.append(key)
-        # In this order, so that after a crash there is something to do it again from.
         store.catalogue.put(moved, now_ms())
-        store.catalogue.put(dict.fromkeys(old_keys), now_ms())
+        if not keep_old:
+            store.catalogue.put(dict.fromkeys(old_keys), now_ms())
 
 
 async def catch_up_for_restore(store: RedisStore, settings: Settings) -> set[str]:

@@ -11,6 +11,7 @@ import time
 from collections.abc import AsyncIterable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import faust
 
@@ -34,7 +35,7 @@ class CatalogueKeeper:
         self._store, self._settings, self._pipeline = store, settings, pipeline
         self._token, self._stopped = new_token(), threading.Event()
         self._refused_until = 0.0
-        self._channel = app.channel()
+        self._channel: Any = app.channel()  # It carries any value, though it is typed for events.
         app.agent(self._channel, name="catalogue")(self._agent)
         self._topic = OptionalTopic(
             partial(CatalogueTopic.opened, settings, self._hand_to_agent),
@@ -49,8 +50,12 @@ class CatalogueKeeper:
             applying = asyncio.to_thread(apply_delivery, self._store, self._pipeline().settings, delivery)
             # An error goes to whoever waits. Faust would log it, start the agent again, and leave them waiting.
             [result] = await asyncio.gather(applying, return_exceptions=True)
-            if not outcome.cancelled():
-                outcome.set_exception(result) if isinstance(result, BaseException) else outcome.set_result(result)
+            if outcome.cancelled():
+                continue
+            if isinstance(result, BaseException):
+                outcome.set_exception(result)
+            else:
+                outcome.set_result(result)
 
     async def _hand_to_agent(self, delivery: Delivery) -> bool:
         outcome: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
