@@ -17,6 +17,7 @@ from streamer.operations.backups import backup, restore
 from streamer.operations.cataloguing import change_catalogue
 from streamer.operations.recount import rebuild
 from streamer.operations.status import site_status
+from streamer.private_redis import private_redis
 from tests.kafka import Topic
 from tests.sites import columns, message, visits, wait_for
 
@@ -67,6 +68,18 @@ def test_the_commands_with_neither_kafka_nor_a_worker(pagetrail, store, settings
     pages.load("sitemap.xml", prune=True)
     pages.show("/a")
     assert read_catalogue(store).keys() == {"/a", "/b", "/c", "/typo"} and listed(store) == {"/a", "/b"}
+
+
+def test_a_page_can_be_hidden_while_redis_is_full(settings, no_kafka, monkeypatch):
+    with private_redis() as url:
+        monkeypatch.setenv("PAGETRAIL_REDIS_URL", url)
+        store = RedisStore(settings.model_copy(update={"redis_url": url}))
+        load([columns(HITS)], store, settings)
+        store.redis.call("CONFIG", "SET", "maxmemory", 1)
+        pages.hide("/a")
+        assert listed(store) == listed(store, None) == {"/b", "/c"}
+        with pytest.raises(PagetrailError, match="is full"):
+            pages.load("sitemap.xml")
 
 
 def test_what_a_cms_and_the_commands_say_outlives_a_wipe(start, topic, cms, store):
