@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from pagetrail.clock import now_ms
-from pagetrail.core.fields import clean_page, clean_user
+from pagetrail.core.fields import clean_user
 from pagetrail.core.recommendation import Method, Recommendation
+from pagetrail.core.spelling import Spelling
 from pagetrail.errors import Moving, PagetrailError, Unavailable
 from pagetrail.settings import load_settings
 from pagetrail.store.lists import decode_list
@@ -87,7 +88,7 @@ class Recommender:
         self, user: str | None, pages: Sequence[str | int], n: int | None, method: Method, prefix: str
     ) -> list[Recommendation]:
         live = self._live_ranker()
-        visited = [clean_page(page, live.view.settings.keep_host) for page in pages]
+        visited = list(map(Spelling.of(live.view.settings).page, pages))
         request = visited, n or live.view.settings.list_length, method, prefix, now_ms()
         try:
             return live.recommend(user, *request)

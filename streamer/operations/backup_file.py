@@ -15,15 +15,16 @@ from xopen import xopen
 
 from pagetrail.core.catalogue import Entry as PageEntry
 from pagetrail.core.events import Event, Forget, Merge, decode_event, encode_event
-from pagetrail.core.fields import EARLIEST_MS, FAILED, clean_user
+from pagetrail.core.fields import FAILED, clean_user
 from pagetrail.core.hits import Hits
+from pagetrail.core.times import EARLIEST_MS
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Name
 from pagetrail.store.redis_store import Position
 
 BACKUP_FORMAT = 1
 _LONGEST_LINE = 2**28
-_LATEST_MS = 2**46
+_LATEST_MS = 2**44
 
 
 class Header(BaseModel):
@@ -35,6 +36,7 @@ class Header(BaseModel):
     newest_ms: int
     days: list[int]
     hosts: list[str]
+    secret_fingerprints: list[str]
     positions: dict[str, Position]
 
 
