@@ -15,6 +15,7 @@ from pagetrail import PagetrailError, Publisher, Unavailable
 from pagetrail.client import kafka
 from pagetrail.client.kafka import admin_client, ensure_topic
 from pagetrail.client.sender import Sender
+from pagetrail.core.catalogue import Entry
 from pagetrail.errors import MissingTopic
 from pagetrail.settings import Settings, load_settings
 from scripts.certificates import make_certificates
@@ -144,6 +145,17 @@ def test_from_a_file_to_a_model_with_only_the_topic_of_hits(pagetrail, broker, t
     assert f"Dropped 1 of {topic.name}. The first, at partition 2, offset 0: page is missing" in said
     assert f"no topic {topic.name}-dead-letters" in said and PASSWORD not in said
     assert said.count(f"Without {topic.name}-catalogue, the catalogue is kept only in Redis") == 1
+
+
+def test_a_worker_that_may_only_read_the_catalogue_does_so(pagetrail, broker, topic, store):
+    cms = Topic(topic.brokers, f"{topic.name}-catalogue")
+    cms.produce([b'{"title": "From the CMS"}'], key=b"/a")
+    store.catalogue.put({"/b": Entry("Without Kafka")}, 1)
+    for kind, name in ("topic", topic.name), ("group", topic.name), ("topic", cms.name):
+        broker.allow(kind, name, "Read")
+    said = pagetrail("worker", "--until-idle", *options(login(broker))).stderr
+    assert store.titles(["/a", "/b"]) == ["From the CMS", "Without Kafka"]
+    assert said.count(f"denies access to the topic {cms.name}") == 1
 
 
 def test_dead_letters_are_kept_once_the_topic_is_there_and_writable(broker, topic, caplog, monkeypatch):

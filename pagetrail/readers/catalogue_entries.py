@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -12,15 +13,17 @@ from pagetrail.core.fields import MAX_MESSAGE_BYTES
 from pagetrail.core.spelling import Spelling
 from pagetrail.core.times import ANY_ORDER, EARLIEST_MS, in_milliseconds, unix_time
 from pagetrail.errors import BadHit
+from pagetrail.readers.names import plain
 from pagetrail.settings import Settings
 
 FIELDS = ("page", "title", "categories", "hidden", "expires")
-OTHER_NAMES = {"url": "page", "path": "page", "category": "categories", "expiry": "expires", "expires_at": "expires"}
+OTHER_NAMES = {"url": "page", "path": "page", "category": "categories", "expiry": "expires", "expiresat": "expires"}
 MAX_TITLE, MAX_CATEGORY, MAX_CATEGORIES = 1000, 200, 10
 MAX_ENTRIES = 1_000_000
 TOO_MANY = f"one load takes at most {MAX_ENTRIES:,} entries. Load them in parts."
 _LATEST_MS = 10**14 - 1000  # In seconds, a later time would be read back as milliseconds.
 _TRUTH = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(["false", "no", "n", "0"], False)
+_plain = lru_cache(maxsize=1000)(plain)
 
 Patch = dict[str, Any]
 """Those fields of an Entry that a source gives."""
@@ -40,7 +43,7 @@ class EntryCleaner:
 
     def __init__(self, settings: Settings) -> None:
         self._spelling, self._zone = Spelling.of(settings), ZoneInfo(settings.timezone)
-        self._orders = frozenset([settings.date_order]) if getattr(settings, "date_order", 0) else ANY_ORDER
+        self._orders = frozenset([settings.date_order]) if settings.date_order else ANY_ORDER
 
     def page(self, value: object) -> str:
         if is_hide(page := self._spelling.page(value)):
@@ -121,7 +124,8 @@ def encode_message(entry: Entry | None) -> bytes:
 
 
 def _by_usual_names(fields: Mapping[str, Any]) -> Mapping[str, Any]:
-    return {usual: fields[name] for name, usual in OTHER_NAMES.items() if name in fields} | dict(fields)
+    fields = {_plain(name): value for name, value in fields.items()}
+    return {usual: fields[name] for name, usual in OTHER_NAMES.items() if name in fields} | fields
 
 
 def _words(name: str, value: object, longest: int) -> str:

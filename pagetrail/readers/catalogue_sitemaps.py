@@ -2,19 +2,16 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 from xml.parsers import expat
 
-from xopen import xopen
-
 from pagetrail.errors import PagetrailError
 from pagetrail.readers.catalogue_entries import MAX_ENTRIES, TOO_MANY, Listing
+from pagetrail.readers.text import opened
 
 MAX_SITEMAP_BYTES = 50 * 2**20  # As the sitemap protocol has it.
 _DEEPEST = 20
-_BLOCK_BYTES = 2**20
 # By the elements below an entry. The <loc> and the <title> of an image or a video are one level down.
 _FIELDS = {("loc",): "page", ("expires",): "expires", ("news", "title"): "title"}
 
@@ -83,26 +80,19 @@ class _Sitemap:
         self._open.pop()
 
 
-def read_sitemap(path: str, name: str) -> Iterator[Listing]:
-    sitemap = _Sitemap(name)
-    listings = sitemap.read(blocks_of(path, name))
+def read_sitemap(path: str, pieces: Iterable[bytes]) -> Iterator[Listing]:
+    sitemap = _Sitemap(path)
+    listings = sitemap.read(pieces)
     if not sitemap.is_index:
         yield from listings
         return
-    for file in dict.fromkeys(_local_file(Path(name).parent, listing) for listing in listings):
+    for file in dict.fromkeys(_local_file(Path(path).parent, listing) for listing in listings):
         part = _Sitemap(file)
-        theirs = part.read(blocks_of(file, file))
+        with opened(file) as source:
+            theirs = part.read(source.pieces())
         if part.is_index:
-            raise PagetrailError(f"{name} names another index, {file}, which no index may. Load that one itself.")
+            raise PagetrailError(f"{path} names another index, {file}, which no index may. Load that one itself.")
         yield from theirs
-
-
-def blocks_of(path: str, name: str) -> Iterator[bytes]:
-    try:
-        with xopen(path, "rb", threads=0) as file:
-            yield from iter(partial(file.read, _BLOCK_BYTES), b"")
-    except Exception as error:  # Each decompressor has exceptions of its own.
-        raise PagetrailError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from None
 
 
 def _local_file(folder: Path, listing: Listing) -> str:

@@ -1,21 +1,20 @@
 """From files and folders of any kind to what they say about pages."""
 
 import codecs
-import shutil
-import sys
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from pagetrail.errors import BadHit, PagetrailError
 from pagetrail.readers.catalogue_entries import MAX_ENTRIES, TOO_MANY, EntryCleaner, Listing, Patch
 from pagetrail.readers.catalogue_html import read_html_folder
-from pagetrail.readers.catalogue_sitemaps import blocks_of, read_sitemap
+from pagetrail.readers.catalogue_sitemaps import read_sitemap
 from pagetrail.readers.catalogue_tables import read_table
+from pagetrail.readers.text import blocks_of, opened
 from pagetrail.settings import Settings
 
+_BEFORE_XML = codecs.BOM_UTF8 + codecs.BOM_UTF16 + b"\0 \t\r\n"
 _FAULTS_NAMED = 20
 _FAULTS_BEFORE_AN_ENTRY = 1000
 
@@ -59,16 +58,12 @@ def _listings(name: str, settings: Settings, base_url: str) -> Iterator[Listing]
             )
         yield from read_html_folder(name, base_url if "//" in base_url else "/" + base_url.lstrip("/"))
         return
-    with ExitStack() as stack:
-        path = name
-        # Its kind shows only once its start has been read, and a pipe cannot be read again.
-        if name == "-" or Path(name).is_fifo():
-            copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="pagetrail-"))
-            shutil.copyfileobj(sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb")), copy)
-            copy.flush()
-            path = copy.name
-        elif "://" in name and not Path(name).exists():
-            raise PagetrailError("Nothing is fetched. Download the file, or pipe it to `pagetrail pages load -`.")
-        start = next(blocks_of(path, name), b"").removeprefix(codecs.BOM_UTF8)
-        is_xml = start.lstrip(b"\xff\xfe\0 \t\r\n").startswith(b"<")
-        yield from read_sitemap(path, name) if is_xml else read_table(path, name, settings)
+    if "://" in name and not Path(name).exists():
+        raise PagetrailError("Nothing is fetched. Download the file, or pipe it to `pagetrail pages load -`.")
+    with opened(name) as source:
+        pieces = source.pieces()
+        pieces = chain([start := next(pieces)], pieces)
+        if start.lstrip(_BEFORE_XML).startswith(b"<"):
+            yield from read_sitemap(name, pieces)
+        else:
+            yield from read_table(name, blocks_of(name, pieces, settings.encoding))

@@ -112,7 +112,7 @@ def restore(store: RedisStore, settings: Settings, name: str, without_kafka: boo
         pipeline = _open(store, settings, header)
         try:
             asyncio.run(_apply_topics(store, settings, sites))
-            newer = asyncio.run(catch_up_for_restore(store, settings)) if sites else set()
+            newer = set() if without_kafka else asyncio.run(catch_up_for_restore(store, settings))
             with progress("Restoring"):
                 _add(store, pipeline, entries, newer)
         except Unavailable as error:

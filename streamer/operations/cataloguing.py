@@ -104,7 +104,10 @@ def respell_catalogue(store: RedisStore, respelt: Callable[[str], str], keep_old
 
 async def catch_up_for_restore(store: RedisStore, settings: Settings) -> set[str]:
     """Returns the keys that the topic knows of. What it says of them is newer than any backup."""
-    if not await partitions_of(settings, [catalogue_topic(settings.site)]):
+    try:
+        if not await partitions_of(settings, [catalogue_topic(settings.site)]):
+            return set()
+    except PagetrailError:  # A site without Kafka. For one with workers, the restore has already refused.
         return set()
     async with CatalogueTopic.opened(settings) as topic:
         await topic.catch_up(store)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,8 @@ from pagetrail.store.records import id_fields, page_texts, scan_timelines
 from pagetrail.store.redis_shard import RedisShard
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import agreed, with_recorded
-from streamer.operations.respelling import new_spellings, respell
+from streamer.operations.cataloguing import respell_catalogue
+from streamer.operations.respelling import new_spellings, respell, respelt_page
 from streamer.service.relisting import relist
 from streamer.writing.commits import Committer
 
@@ -90,14 +92,17 @@ def rebuild(store: RedisStore, settings: Settings) -> None:
         # One that did not finish may have respelt some pages, so its settings stand unless others are given.
         new = with_recorded(settings, state).over(orjson.loads(state.rebuilding or b"{}"))
         counting = new.to_json(COUNTING)
+        respelt = partial(respelt_page, hosts=store.hosts() if old.keep_host else set(), spelling=Spelling.of(new))
+        respell_catalogue(store, respelt, keep_old=True)
         for shard in store.shards:
-            if spellings := new_spellings(shard, store.hosts() if old.keep_host else set(), Spelling.of(new)):
+            if spellings := new_spellings(shard, respelt):
                 shard.begin_rebuild(counting)
                 respell(store, shard, Committer(old, hold=token), spellings)
         counted = [_recount(store, shard, new) for shard in store.shards]
         _check_held(store, token)
         for shard in store.shards:
             shard.begin_rebuild(counting)
+        respell_catalogue(store, respelt, keep_old=False)
         # The first shard speaks for the site, so it is the last to change.
         for shard, recount in reversed(list(zip(store.shards, counted))):
             wrong_pages = _wrong_page_hits(shard, recount)

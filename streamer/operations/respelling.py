@@ -1,5 +1,7 @@
 """Cleaning stored pages again, after the rules for spelling them have changed."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pagetrail.core.arrays import IdIndex, Ints
@@ -15,19 +17,20 @@ from streamer.writing.commits import Change, Committer
 from streamer.writing.removals import HITS_A_REMOVAL
 
 
-def new_spellings(shard: RedisShard, hosts: set[str], spelling: Spelling) -> dict[int, str]:
-    """By page id, for the pages whose spelling changes. A host that was dropped cannot be brought back."""
+def respelt_page(page: str, hosts: set[str], spelling: Spelling) -> str:
+    """A host that was dropped cannot be brought back."""
+    host, slash, _ = page.partition("/")
+    try:
+        return spelling.page(f"https://{page}" if slash and host in hosts else page) if page else page
+    except BadHit as fault:
+        raise PagetrailError(f"Cannot respell {page}: {fault}.") from None
+
+
+def new_spellings(shard: RedisShard, respelt: Callable[[str], str]) -> dict[int, str]:
+    """By page id, for the pages whose spelling changes."""
     fields = list(shard.page_hits())
-    spellings = {}
-    for id_, page in zip(field_ids(fields).tolist(), shard.texts(fields)):
-        host, slash, _ = page.partition("/")
-        try:
-            respelt = spelling.page(f"https://{page}" if slash and host in hosts else page) if page else page
-        except BadHit as fault:
-            raise PagetrailError(f"Cannot respell {page}: {fault}.") from None
-        if respelt != page:
-            spellings[id_] = respelt
-    return spellings
+    pages = zip(field_ids(fields).tolist(), shard.texts(fields))
+    return {id_: spelt for id_, page in pages if (spelt := respelt(page)) != page}
 
 
 def respell(store: Store, shard: RedisShard, committer: Committer, spellings: dict[int, str]) -> None:

@@ -64,6 +64,11 @@ def test_an_index_names_files_below_its_own_folder_and_no_others():
         ("more than 50 MiB", gzip.compress(b"<urlset>") + gzip.compress(b" " * 2**20) * 1000),
         ("Cannot read f", gzip.compress(SITEMAP)[:-20]),
         ("Found no page in f", "<urlset/>"),
+        ("Found no page in f", ""),
+        ("At f:2, page is empty", "page,title\n,A\n"),
+        ("no CSV with a column named page", "name,title\n/a,A\n"),
+        ("f:1: two columns are named title", "page,title,Title\n/a,A,B\n"),
+        ("f:2: a quoted cell does not end", 'page,title\n/a,"A\n/b,B\n'),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -71,6 +76,34 @@ def test_what_is_no_catalogue_is_refused(why, content):
     write({"f": content})
     with pytest.raises(PagetrailError, match=re.escape(why)):
         read("f")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_csv_as_a_spreadsheet_saves_it(encoding):
+    rows = ["Our pages", "URL;Title;Category;Hidden;Expires at;Notes", '/a;"Café;\r\nbar";News > Sport;;2026-01-01;x']
+    write({"f": "\r\n".join([*rows, "", "/b;B;;;;;surplus", "/c;;;Yes"]).encode(encoding)})
+    patches, [fault], _ = read("f")
+    assert patches == {
+        "/a": {"title": "Café; bar", "categories": ("News", "Sport"), "expires_ms": 1767225600000},
+        "/c": {"title": "", "categories": (), "hidden": True, "expires_ms": None},
+    }
+    assert fault.startswith("f:6: skipped, 7 cells under a header of 6")
+
+
+def test_quoted_cells_that_span_blocks_keep_their_line_numbers():
+    rows = [f'/{number},"a' + "\n" * 9 + " " * 5000 + '\nb"\n' for number in range(1000)]
+    write({"f": "page,title\n" + "".join(rows) + ",no page"})
+    assert read("f") == ({f"/{n}": {"title": "a b"} for n in range(1000)}, ["f:11002: skipped, page is empty"], 1)
+
+
+def test_json_lines_give_only_their_own_fields_and_the_later_wins():
+    lines = ['{"page": 7, "title": "A", "hidden": true}', "", "{", '{"page": "7", "title": null, "categories": ["x"]}']
+    write({"f": gzip.compress("\n".join(lines).encode())})
+    assert read("f") == (
+        {"7": {"title": "", "hidden": True, "categories": ("x",)}},
+        ["f:3: skipped, not valid JSON"],
+        1,
+    )
 
 
 def test_a_folder_of_html():

@@ -113,8 +113,6 @@ def test_a_backup_has_the_catalogue_and_the_topic_wins_over_it(topic, cms, store
     store.catalogue.put({page: Entry("old") for page in ("/a", "/b", "/c")} | {HIDE + "/c": Entry(hidden=True)}, 1)
     backup(store, settings, "backup")
     store.redis.call("FLUSHALL")
-    topic.produce([])
-    Topic(topic.brokers, f"{topic.name}-control").produce([])
     cms.produce([b'{"title": "new"}'], key=b"/a")
     cms.produce([None], key=b"/b")
     restore(RedisStore(settings), settings, "backup", without_kafka=False)
