@@ -84,7 +84,8 @@ def test_a_page_can_be_hidden_while_redis_is_full(settings, no_kafka, monkeypatc
 
 def test_what_a_cms_and_the_commands_say_outlives_a_wipe(start, topic, cms, store):
     store.catalogue.put({"/b": Entry("Before Kafka")}, 1)
-    topic.produce(map(message, HITS))
+    # In one batch: with no job, a list does not learn of visitors whom another worker counts later.
+    topic.produce(map(message, HITS), partition=0)
     workers = [start("worker", "--batch-interval-minutes", 0) for _ in range(2)]
     wait_for(lambda: listed(store) == {"/a", "/b", "/c"} and store.catalogue.positions())
 
