@@ -28,7 +28,7 @@ def read_table(path: str, blocks: Iterator[Block]) -> Iterator[Listing]:
             f"Start it with a header such as {','.join(FIELDS)}."
         )
     header = min(headers, key=lambda each: (each.line, -len(each.names)))
-    yield from _rows(path, header, chain([Block(first.first + header.line, first.lines[header.line :])], blocks))
+    yield from _rows(path, header, chain([first.split(header.line)[1]], blocks))
 
 
 def _json_lines(path: str, blocks: Iterator[Block]) -> Iterator[Listing]:
@@ -45,13 +45,13 @@ def _rows(path: str, header: Header, blocks: Iterator[Block]) -> Iterator[Listin
     names = list(map(plain, header.names))
     if twice := [name for name in (*FIELDS, *OTHER_NAMES) if names.count(name) > 1]:
         raise PagetrailError(f"{path}:{header.line}: two columns are named {twice[0]}. Rename or remove one.")
-    rest = Block(0, [])
+    rest = Block(0, b"")
     for more in chain(blocks, [None]):
-        block = Block(more.first - len(rest.lines), rest.lines + more.lines) if more else rest
+        block = Block(more.first - len(rest.lines), rest.data + more.data) if more else rest
         rows, dropped, end = split_rows(path, header, block, is_last=not more)
         for row in range(end):
             if row in rows:
                 yield Listing(f"{path}:{block.first + row}", dict(zip(names, map(unguarded, rows[row]))))
             elif dropped[row].is_fault:
                 yield Listing(f"{path}:{block.first + row}", {}, dropped[row].text)
-        rest = Block(block.first + end, block.lines[end:])
+        rest = block.split(end)[1]

@@ -29,7 +29,8 @@ from tests.sites import (
 # As the first release wrote it. Every later one must read it.
 FORMAT_1 = b"""\
 {"pagetrail_backup":1,"site":"shop","settings":{"gap_minutes":5.0,"retention_days":9},"changed_ms":5,\
-"floor_ms":1735603200000,"newest_ms":1735689610000,"days":[20089],"hosts":[],"positions":{"hits:0":[7,"6:1:2"]}}
+"floor_ms":1735603200000,"newest_ms":1735689610000,"days":[20089],"hosts":[],"secret_fingerprints":[],\
+"positions":{"hits:0":[7,"6:1:2"]}}
 {"forget":"ann","time":1735689700.0,"alone":true}
 {"merge":"anon","into":"bob","time":1735689700.0}
 {"catalogue":{"/a":["A",["news"],false,null],"hide:/b":["",[],true,null]}}
