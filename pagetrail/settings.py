@@ -24,7 +24,7 @@ COUNTING = frozenset(
     | {"keep_host", "keep_endings", "ignore_case", "rewrite_pages"}
 )
 # These decide what is shown. They are recorded too, so that a reader cannot show what the workers hold back.
-SHOWING = frozenset({"list_length", "min_visitors", "private_pages"})
+SHOWING = frozenset({"list_length", "min_visitors", "only_catalogue", "private_pages"})
 KEEPING = frozenset({"retention_days"})
 
 REWRITE_ARROW = "=>"
@@ -188,6 +188,8 @@ class Settings(BaseModel):
     """Different users that a page needs before it is shown."""
     private_pages: Texts = USUAL_PRIVATE_PAGES
     """Paths that are never shown, nor anything below them. `*` stands for any text."""
+    only_catalogue: bool = False
+    """Show only pages that are in the catalogue."""
 
     batch_interval_minutes: Annotated[float, Field(ge=0)] = 15
     """How often workers trigger the batch job while hits arrive. 0 turns the trigger off."""

@@ -9,7 +9,17 @@ from streamer import output
 from streamer.commands.options import Given, InFiles, Rejects, settings_of
 
 Kind = Literal[
-    "hits", "sessions", "crawlers", "pages", "pairs", "clusters", "sequences", "neighbours", "rules", "related"
+    "hits",
+    "sessions",
+    "crawlers",
+    "pages",
+    "pairs",
+    "clusters",
+    "sequences",
+    "neighbours",
+    "rules",
+    "related",
+    "catalogue",
 ]
 
 
