@@ -96,8 +96,9 @@ def visitor_address(peer: str, forwarded: str, choice: str) -> str:
 
 
 def without_addresses(text: str) -> str:
-    """
+    """A quoted one is left empty, so that a replay does not take all such visitors for one.
+
     >>> without_addresses('192.0.2.1:80 2001:db8::1 [01/Jan/2026:09:30:00] "Chrome/120.0.0.0"')
     '-:80 - [01/Jan/2026:09:30:00] "Chrome/120.0.0.0"'
     """
-    return _IN_TEXT.sub("-", text)
+    return _IN_TEXT.sub(lambda found: "" if text.endswith('"', 0, found.start()) else "-", text)

@@ -12,7 +12,7 @@ from pagetrail.core.addresses import ID_PREFIX, AddressKey, fingerprint_in, visi
 from pagetrail.core.fields import MAX_USER_BYTES, clean_address, clean_user
 from pagetrail.core.spelling import Spelling
 from pagetrail.core.urls import is_robots_file, paths_pattern, split_origin
-from pagetrail.errors import BadHit
+from pagetrail.errors import BadHit, PagetrailError
 from pagetrail.readers.columns import Memo
 from pagetrail.readers.names import plain
 from pagetrail.readers.reasons import Reason
@@ -20,10 +20,7 @@ from pagetrail.readers.requests import given, is_crawler, split_request, unescap
 from pagetrail.readers.secret import address_key
 from pagetrail.settings import Settings
 
-OTHER_SECRET = (
-    "was hashed with another address_secret than the site's visitors. Set the same one everywhere, or add this "
-    "one by running `pagetrail rebuild` with it"
-)
+_ONE_SECRET = "Set the same one everywhere, or add this one by running `pagetrail rebuild` with it"
 _HOST = re.compile(r"[\w.:\[\]-]+")
 _PORT = re.compile(r":\d+\Z")
 _SAME_SITE = re.compile(r"\A(?:www\d?|m|amp)\.")
@@ -113,14 +110,11 @@ class Cleaner:
             if anonymous is not None and anonymous != "":
                 user = anonymous
             elif address:
-                return self._accepted(self._key.visitor(address, agent or ""), self._key.fingerprint)
+                return self.key.visitor(address, agent or "")
         id_ = clean_user(user)
-        return self._accepted(id_, fingerprint_in(id_))
-
-    def _accepted(self, user: str, fingerprint: str | None) -> str:
-        if fingerprint and not self._accepts[fingerprint,]:
-            raise BadHit(f"user {OTHER_SECRET}")
-        return user
+        if (fingerprint := fingerprint_in(id_)) and not self._accepts(fingerprint):
+            raise BadHit(f"user was hashed with another address_secret than the site's visitors. {_ONE_SECRET}")
+        return id_
 
     def request_user(
         self, user: object, anonymous: object = None, address: str | None = None, agent: str | None = None
@@ -128,8 +122,14 @@ class Cleaner:
         return self.user(_logged(user), _logged(anonymous), address, agent)
 
     @cached_property
-    def _key(self) -> AddressKey:
-        return address_key(self.settings)
+    def key(self) -> AddressKey:
+        """The wrong one stops the process, since a dead letter has no address from which to mend the hit."""
+        key = address_key(self.settings)
+        if not self._accepts(key.fingerprint):
+            raise PagetrailError(
+                f"address_secret is not the site's, so every visitor would split in two. {_ONE_SECRET}."
+            )
+        return key
 
 
 def _logged(value: object) -> object:

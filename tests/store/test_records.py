@@ -18,7 +18,7 @@ def test_format_1_byte_for_byte(store, settings):
     a, b = bytes.fromhex("ac7a9193037c4a10"), bytes.fromhex("f5e29207b3d5cb09")
     shard = f"{settings.site}:{{0}}:"
     head = store.redis.call("HGET", shard + "heads", "ann")
-    stamps = [(START_MS << 2).to_bytes(6, "little"), ((START_MS + 5) << 2 | 1).to_bytes(6, "little")]
+    stamps = [(START_MS << 4).to_bytes(6, "little"), ((START_MS + 5) << 4 | 1).to_bytes(6, "little")]
     assert head[:2] + head[10:] == b"\x01\x00" + bytes(6) + stamps[0] + a + stamps[1] + b
     assert store.redis.call("HGETALL", shard + "texts") == {a: b"/a", b: b"/b"}
     assert store.redis.call("GET", f"{shard}tail:views:{a[6] % 8}") == a + struct.pack("<ii", START_MS // 600_000, 1)

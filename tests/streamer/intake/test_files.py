@@ -28,8 +28,11 @@ def test_an_import_accounts_for_every_line_and_stores_no_address(pagetrail, stor
     assert (summary["lines"], summary["hits"], summary["crawlers"]) == (208, 202, {"visitors": 1, "hits": 2})
     places = {kind: (each["lines"], *list(each["example"].values())[:2]) for kind, each in summary["dropped"].items()}
     assert places == {
-        "blank": (1, "two", 1), "asset": (2, "two", 2), "redirect": (1, "two", 4),
-        "crawler": (1, "two", 5), "format": (1, "two", 8),
+        "blank": (1, "two", 1),
+        "asset": (2, "two", 2),
+        "redirect": (1, "two", 4),
+        "crawler": (1, "two", 5),
+        "format": (1, "two", 8),
     }
     assert len(Path("rejects").read_text().splitlines()) == 5
     assert len(exported(store, "hits")) == 202

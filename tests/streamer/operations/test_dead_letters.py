@@ -72,7 +72,7 @@ def test_mended_letters_give_the_same_hits_however_often_they_are_replayed(paget
     assert len(lines) == len(letters) and all(line.isprintable() for line in lines)
     by_kind = {letter["kind"]: letter for letter in map(json.loads, lines)}
     assert by_kind["not_json"]["message"].encode() == BAD["not_json"]
-    by_kind["page"]["message"] = by_kind["page"]["message"].replace("url", "page")
+    by_kind["page"]["message"] = by_kind["page"]["message"].replace("link", "page")
     by_kind["user"]["message"] = {"user": "u", "page": "/a"}
     mended = "\n".join(json.dumps(by_kind[kind]) for kind in ("user", "page", "status"))
     Path("mended").write_text(mended)

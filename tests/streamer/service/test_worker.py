@@ -104,7 +104,7 @@ def test_bad_messages_become_dead_letters_and_their_neighbours_are_kept(pagetrai
 
 
 def test_offsets_are_held_while_nearly_all_messages_fail(pagetrail, topic, store):
-    topic.produce([b'{"visitor": "u", "url": "/a"}'] * 150, partition=0)
+    topic.produce([b'{"who": "u", "url": "/a"}'] * 150, partition=0)
     said = pagetrail("worker", "--until-idle", status=1).stderr
     assert "Nearly all" in said and "user is missing" in said
     assert consumed(store) == 0
