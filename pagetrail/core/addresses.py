@@ -3,14 +3,16 @@
 import re
 from hashlib import blake2b
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from string import hexdigits
 
 ID_PREFIX = "ip:"
 _ID = re.compile(ID_PREFIX + r"([0-9a-f]{6})[0-9a-f]{16}")
 _WITH_PORT = re.compile(r"\[(.*)\](?::\d+)?|([\d.]+):\d+")
 _IN_TEXT = re.compile(
     # Not a version, as in Chrome/120.0.0.0, nor a time, as in 2026:09:30:00.
-    r"(?<![\d.])(?<![A-Za-z]/)\d{1,3}(?:\.\d{1,3}){3}(?!\d)"
-    r"|(?<![\w:])(?:(?:[0-9a-f]{1,4}:){7}|(?:[0-9a-f]{1,4}:){1,6}:(?:[0-9a-f]{1,4}:){0,6}|::)[0-9a-f]{1,4}(?:\.[\d.]+)?"
+    r"(?:(?<![\d.])|(?<=%20))(?<![A-Za-z]/)\d{1,3}(?:\.\d{1,3}){3}(?!\d)"
+    r"|(?:(?<![\w:])|(?<=\\[tn])|(?<=%20))"
+    r"(?:(?:[0-9a-f]{1,4}:){7}|(?:[0-9a-f]{1,4}:){1,6}:(?:[0-9a-f]{1,4}:){0,6}|::)[0-9a-f]{1,4}(?:\.[\d.]+)?"
     r'|(?<="ip":")[^"]+|(?<="ip": ")[^"]+',
     re.IGNORECASE,
 )
@@ -67,6 +69,10 @@ def plain_address(text: str) -> str:
     if found := _WITH_PORT.fullmatch(text):
         text = found[1] or found[2] or ""
     return str(_parsed(text) or text)
+
+
+def is_address(text: str) -> bool:
+    return text[-1:] in hexdigits and _parsed(plain_address(text)) is not None
 
 
 def is_inside(address: str) -> bool:

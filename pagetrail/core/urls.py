@@ -9,9 +9,14 @@ _USUAL_PORT = re.compile(r"\.?(?::80|:443)?\Z")
 _RELATIVE_WITH_QUERY = re.compile(r"[^?#]*\?[^=#]*=")
 _PARAMETER_IN_TEXT = re.compile(r'(?<=[?&#;])(?P<name>[^\s"?&#;=]{1,100}=)(?:(?!#[^\s"&=]{1,100}=)[^\s"&]){0,2048}')
 _LOGIN_IN_TEXT = re.compile(r'(?<=//)[^\s"/?#]{1,512}@')
+_CREDENTIAL_IN_JSON = re.compile(
+    r'("[\w-]{0,40}(?:authorization|cookie|(?:api|write)[_-]?key|token|secret|password)'
+    r"""\\?"\s*:[\s[]*\\?")(?:\\[^"]|[^"\\])*""",
+    re.IGNORECASE,
+)
 # Some JSON encoders write these signs of a URL as escapes.
 _ESCAPED_SIGN = re.compile(r"(?<!\\)\\(?:u00(26|3[dD])|/)")
-_SESSION_IN_PATH = re.compile(r";jsessionid=[^/]*", re.IGNORECASE)
+_SESSION_IN_PATH = re.compile(r";jsessionid=[^/]*|/\((?:[ASFX]\([\w-]+\))+\)", re.IGNORECASE)
 _DROPPED_PARAMETER = re.compile(
     r"""
     # tracking
@@ -44,8 +49,8 @@ def without_secrets(page: str) -> str:
     path, _, query = page.partition("#")[0].partition("?")
     if path.startswith("//") and not origin:
         path = "/" + path.lstrip("/")
-    if ";" in path:
-        path = _SESSION_IN_PATH.sub("", path)
+    if ";" in path or "/(" in path:
+        path = _SESSION_IN_PATH.sub("", path) or "/"
     if not query:
         return path
     kept = sorted(part for part in query.split("&") if part and not _is_dropped(part))
@@ -60,13 +65,14 @@ def _is_dropped(parameter: str) -> bool:
 
 
 def redacted(text: str) -> str:
-    """Any text, without the values of those parameters, or a URL's login.
+    """Any text, without the values of those parameters, of such keys in JSON, or a URL's login.
 
     >>> redacted('{"page": "/a?b=1&token=s3", "user')
     '{"page": "/a?b=1&token=", "user'
     >>> redacted("https://ann:pw@example.com/cb?a=1#access_token=s3 /r?a=1" + chr(92) + "u0026token=s3")
     'https://example.com/cb?a=1#access_token= /r?a=1&token='
     """
+    text = _CREDENTIAL_IN_JSON.sub(r"\1", text)
     text = _LOGIN_IN_TEXT.sub("", _ESCAPED_SIGN.sub(lambda found: chr(int(found[1] or "2f", 16)), text))
     return _PARAMETER_IN_TEXT.sub(lambda found: found["name"] if _is_dropped(found[0]) else found[0], text)
 

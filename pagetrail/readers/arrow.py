@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ def column_of(chunks: Any, is_time: bool) -> Column:
     array = chunks.combine_chunks() if isinstance(chunks, pa.ChunkedArray) else chunks
     if pa.types.is_nested(array.type):
         return list(array.to_pylist(maps_as_pydicts="lossy"))
+    if isinstance(array.type, pa.BaseExtensionType) or pa.types.is_decimal(array.type):
+        return list(map(_as_in_json, array.to_pylist()))
     if is_time and (times := _times(array)) is not None:
         return times
     if pa.types.is_dictionary(array.type):  # Its dictionary is that of a whole row group.
@@ -52,6 +55,8 @@ def _as_in_json(value: object) -> object:
     """pandas turns a column of whole ids into floats as soon as one is missing."""
     if isinstance(value, float):
         return None if np.isnan(value) else int(value) if value.is_integer() and abs(value) < _LARGEST_EXACT else value
+    if isinstance(value, Decimal) and value == int(value):
+        return int(value)
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
     return value if value is None or isinstance(value, int | str) else str(value)

@@ -1,6 +1,7 @@
 """The rules that take one line's raw values to a user and a page. Each gives a value or a Reason, or raises BadHit."""
 
 import re
+import reprlib
 from collections.abc import Callable, Sequence
 from fnmatch import translate
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
-from pagetrail.core.addresses import ID_PREFIX, AddressKey, fingerprint_in, visitor_address
+from pagetrail.core.addresses import ID_PREFIX, AddressKey, fingerprint_in, is_address, plain_address, visitor_address
 from pagetrail.core.fields import MAX_USER_BYTES, clean_address, clean_user
 from pagetrail.core.spelling import Spelling
 from pagetrail.core.urls import is_robots_file, paths_pattern, split_origin
@@ -21,6 +22,9 @@ from pagetrail.readers.secret import address_key
 from pagetrail.settings import Settings
 
 _ONE_SECRET = "Set the same one everywhere, or add this one by running `pagetrail rebuild` with it"
+_NO_LOGIN = re.compile(r'(^| )-( |$)|["[]|\d, ')
+_PLACEHOLDERS = {"", "-", "null", "none", "undefined", "\\n", "(not set)"}
+_PLACEHOLDERS_BESIDE_ID = {*_PLACEHOLDERS, "0", "na", "n/a", "nan", "anonymous", "guest"}
 _HOST = re.compile(r"[\w.:\[\]-]+")
 _PORT = re.compile(r":\d+\Z")
 _SAME_SITE = re.compile(r"\A(?:www\d?|m|amp)\.")
@@ -32,6 +36,12 @@ def site_of(host: str) -> str:
     'example.com'
     """
     return _SAME_SITE.sub("", _PORT.sub("", host))
+
+
+def is_no_id(value: object, beside: object = None) -> bool:
+    """What exports write for none. It matters only where there is something else to go by, and more with an id."""
+    placeholders = _PLACEHOLDERS if beside is None or is_no_id(beside) else _PLACEHOLDERS_BESIDE_ID
+    return str(value).lower() in placeholders
 
 
 def are_plain_ids(values: Sequence[Any]) -> bool:
@@ -106,8 +116,8 @@ class Cleaner:
         return visitor_address(given(peer), given(forwarded), self.settings.visitor_address)
 
     def user(self, user: object, anonymous: object = None, address: str | None = None, agent: str | None = None) -> str:
-        if user is None or user == "":
-            if anonymous is not None and anonymous != "":
+        if is_no_id(user, beside=anonymous):
+            if not is_no_id(anonymous):
                 user = anonymous
             elif address:
                 return self.key.visitor(address, agent or "")
@@ -119,7 +129,13 @@ class Cleaner:
     def request_user(
         self, user: object, anonymous: object = None, address: str | None = None, agent: str | None = None
     ) -> str:
-        return self.user(_logged(user), _logged(anonymous), address, agent)
+        """Where the login belongs, a server's own format may have anything."""
+        if isinstance(login := _logged(user), str):
+            if is_address(login):
+                return self.user(None, None, plain_address(login), agent)
+            if _NO_LOGIN.search(login):
+                raise BadHit(f"user {reprlib.repr(login)} is no login. The line is torn, or needs log_format")
+        return self.user(login, _logged(anonymous), address, agent)
 
     @cached_property
     def key(self) -> AddressKey:

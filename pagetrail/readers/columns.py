@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import repeat
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -47,6 +47,14 @@ def taken(column: Column, rows: Ints) -> Column:
     if isinstance(column, Coded):
         return Coded(column.values, column.codes[rows])
     return list(map(column.__getitem__, rows.tolist())) if isinstance(column, list) else column[rows]
+
+
+def mended(column: Column, mend: Callable[[str], str] | None) -> Column:
+    if not mend or isinstance(column, np.ndarray):
+        return column
+    if isinstance(column, Spans):
+        return replace(column, mend=mend)
+    return [mend(value) if type(value) is str else value for value in column]
 
 
 class Table(NamedTuple):

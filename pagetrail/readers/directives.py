@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from pagetrail.readers.scanner import LIST, NUMBER, QUOTED, TEXT, VALUE, Step
 
-_STATEMENT = re.compile(
-    r"""\s*(?:LogFormat\s+"(?P<apache>.*)"(?:\s+\S+)?|(?:log_format\s[^']+)?(?P<nginx>'.*');?)\s*""", re.S
-)
+_APACHE_STATEMENT = re.compile(r'\s*LogFormat\s+"(.*)"(?:\s+\S+)?\s*', re.DOTALL)
+_NGINX_STATEMENT = re.compile(r"""\s*(?:log_format\s[^'"]+|(?='))(['"].*['"])\s*;?\s*""", re.DOTALL)
+_NGINX_STRING = re.compile(r"""(['"])((?:\\.|(?!\1).)*)\1""", re.DOTALL)
 _VARIABLE = re.compile(r"\$\{?(?P<nginx>\w+)\}?|%[<>!\d,]*(?:\{(?P<argument>[^}]*)\})?[<>]?(?P<letter>\^..|[A-Za-z%])")
 _LETTERS = {
     "h": "remote_addr",
@@ -44,13 +44,15 @@ class _Part(NamedTuple):
 
 def bare_format(log_format: str) -> str:
     """The format in a whole statement, as the server's configuration has it."""
-    if statement := _STATEMENT.fullmatch(log_format):
-        log_format = statement["apache"] or "".join(re.findall(r"'([^']*)'", statement["nginx"] or ""))
+    if statement := _APACHE_STATEMENT.fullmatch(log_format := log_format.replace("\\\n", "")):
+        log_format = statement[1]
+    elif statement := _NGINX_STATEMENT.fullmatch(log_format):
+        log_format = "".join(text for _, text in _NGINX_STRING.findall(statement[1]))
     return log_format.replace(r"\"", '"').replace(r"\t", "\t")
 
 
 def steps_of(format: str) -> list[Step]:
-    parts = _with_one_time(_parts(format))
+    parts = _with_one_time(_parts(format.replace("$uri$is_args$args", "$uri_is_args_args")))
     return [_value(parts, at) if part.name else Step(TEXT, part.text) for at, part in enumerate(parts)]
 
 

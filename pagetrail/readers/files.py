@@ -9,7 +9,7 @@ from pagetrail.readers.columns import Parsed
 from pagetrail.readers.json_lists import as_json_lines, is_json_list
 from pagetrail.readers.lines import LineReader
 from pagetrail.readers.names import Layout, mapping_of, recognise
-from pagetrail.readers.reasons import BLANK, HEADER
+from pagetrail.readers.reasons import BLANK, HEADER, harmless
 from pagetrail.readers.tables import LINES_BEFORE_HEADER, TableReader, possible_headers
 from pagetrail.readers.text import BLOCK_BYTES, PARQUET_MARK, Block, Source, blocks_of
 from pagetrail.settings import Settings
@@ -20,6 +20,7 @@ EXPECTED = (
     "--mapping user=NAME,page=NAME,time=NAME."
 )
 _OBJECTS_A_PIECE = 2000  # So few are done with while they are still in the processor's cache.
+_TAR_MARK_AT = 257
 _REFUSED = {
     b"Obj\x01": "is Avro. Convert it to JSON Lines or Parquet",
     b"PK\x03\x04": "is a zip archive or a spreadsheet. Unpack it, or save it as CSV",
@@ -48,6 +49,10 @@ class TextReader:
         self.hint = ""
         """What was wrong with a line that was nearly a header."""
 
+    def start_anew(self) -> None:
+        """After a truncation. The last header holds, unless another comes."""
+        self._may_be_table |= self._table is not None
+
     def read(self, block: Block, is_last: bool = False) -> Iterator[Piece]:
         block = Block(self._held.first, self._held.data + block.data) if self._held.data else block
         if self._may_be_table and (end := self._find_header(block.split(LINES_BEFORE_HEADER)[0].lines)):
@@ -55,6 +60,7 @@ class TextReader:
             above = {row: HEADER if line.strip() else BLANK for row, line in enumerate(top.lines)}
             yield Piece(top.first, end, len(top.data), Parsed([], above), top.spans.text)
         if self._table:
+            self._may_be_table &= not block.data
             parsed, size = self._table.read(block, is_last)
             self._held = block.split(size)[1]
             yield Piece(block.first, size, len(block.data), parsed, block.spans.text)
@@ -82,7 +88,7 @@ class TextReader:
 
 
 def _lacking(names: list[str], layout: Layout) -> str:
-    return f"None of its columns ({', '.join(names)[:300]}) gives the {' or the '.join(layout.lacks())}. "
+    return f"None of its columns ({harmless(', '.join(names))[:300]}) gives the {' or the '.join(layout.lacks())}. "
 
 
 class FileReader:
@@ -101,6 +107,8 @@ class FileReader:
         for mark, advice in _REFUSED.items():
             if start.startswith(mark):
                 raise PagetrailError(f"{path} {advice}.")
+        if start.startswith(b"ustar", _TAR_MARK_AT):
+            raise PagetrailError(f"{path} is a tar archive. Unpack it.")
         if start.startswith(PARQUET_MARK):
             yield from self._parquet(chain([start], rest))
             return

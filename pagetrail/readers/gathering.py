@@ -13,7 +13,7 @@ from pagetrail.core.hits import Hits
 from pagetrail.core.times import EARLIEST_MS, MAX_AHEAD_MS, clean_time, in_milliseconds
 from pagetrail.core.urls import split_origin
 from pagetrail.errors import BadHit
-from pagetrail.readers.cleaning import Cleaner, are_plain_ids
+from pagetrail.readers.cleaning import Cleaner, are_plain_ids, is_no_id
 from pagetrail.readers.columns import Coded, Column, Numbering, Parsed, Table, taken
 from pagetrail.readers.reasons import Reason, fault
 from pagetrail.readers.requests import request_status
@@ -186,7 +186,7 @@ _NO_LINK = Reason("user")
 
 
 def _link(visitor: object, user: object) -> tuple[str, str] | Reason:
-    if visitor in (None, "", "-") or user in (None, "", "-") or str(visitor) == str(user):
+    if is_no_id(visitor) or is_no_id(user, beside=visitor) or str(visitor) == str(user):
         return _NO_LINK
     return clean_user(visitor), clean_user(user)
 

@@ -15,28 +15,30 @@ import orjson
 from pagetrail.core.arrays import Ints
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
 from pagetrail.readers.columns import Coded, Column, Memo, Parsed
-from pagetrail.readers.logs import W3C_FIELDS, given_formats, known_formats, w3c_formats
+from pagetrail.readers.logs import W3C_FIELDS, given_formats, json_mapping, known_formats, w3c_formats
 from pagetrail.readers.names import Layout, mapping_of, recognise
 from pagetrail.readers.reasons import BLANK, HEADER, TOO_LONG, Reason, fault
 from pagetrail.readers.spans import Spans
 from pagetrail.settings import Settings
 
-# Filebeat and Vector call the line "message". Fluent Bit and Docker call it "log".
-_WRAPPED = ("message", "log")
+# Filebeat and Vector call the line "message". Fluent Bit and Docker call it "log". The others hold it parsed.
+_WRAPPED = ("log_processed", "json", "message", "log")
 _MOST_WRAPPINGS = 3
 _REGISTRY_HEADER_BYTES = 5
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
+_SERVER_ESCAPE = re.compile(rb"(?<!\\)\\x")  # nginx without escape=json, and Apache, write these within JSON too.
 _TO_JSON = "Pagetrail reads JSON and text, so have it converted"
 
 
 class LineReader:
     def __init__(self, settings: Settings) -> None:
         self._mapping = mapping_of(settings)
-        given = given_formats(settings.log_format, self._mapping) if settings.log_format else []
+        self._of_json = json_mapping(settings.log_format or "", self._mapping)
+        given = given_formats(settings.log_format, self._mapping) if settings.log_format and not self._of_json else []
         self._formats = given or known_formats(self._mapping)
         self._misfit = "does not fit log_format" if given else "fits no known format, and is not JSON. Set log_format"
         self._w3c_header = ""
-        self._layouts = Memo(lambda *keys: recognise(keys, self._mapping))
+        self._layouts = Memo(lambda *keys: recognise(keys, self._mapping | self._of_json, bool(self._of_json)))
 
     def read_lines(self, lines: Spans) -> Parsed:
         """Of one file, in order: a W3C header holds for the lines after it."""
@@ -107,7 +109,7 @@ class LineReader:
             return list(map(dict.get, objects, repeat(key)))
 
         wrapped = next(filter(objects[0].__contains__, _WRAPPED), None)
-        if wrapped and depth < _MOST_WRAPPINGS and not layout.name and _may_be_wrapper(layout, objects[0]):
+        if wrapped and depth < _MOST_WRAPPINGS and not layout.name and {"user", "page"} & {*layout.lacks()}:
             self._lines(Spans.of(list(map(_unwrapped, column(wrapped)))), rows, parsed, depth + 1)
         else:
             parsed.tables.append(layout.table(column, rows, "JSON"))
@@ -126,11 +128,6 @@ class LineReader:
         if line.lstrip().startswith("[") and line.rstrip().endswith(("]", "[", "{")):
             return fault("not a JSON object but a list. Each hit must stand by itself")
         return fault(self._misfit)
-
-
-def _may_be_wrapper(layout: Layout, example: dict[str, Any]) -> bool:
-    """Filebeat's modules add objects named user and url beside the line."""
-    return bool({"user", "page"}.intersection(layout.lacks())) or "ecs" in example
 
 
 def _unwrapped(value: object) -> bytes:
@@ -158,6 +155,6 @@ def _all_objects(documents: Sequence[bytes]) -> list[dict[str, Any]]:
 
 def _object_or_reason(document: bytes) -> Any:
     try:
-        return orjson.loads(document.rstrip().removesuffix(b","))
+        return orjson.loads(_SERVER_ESCAPE.sub(rb"\\\\x", document.rstrip().removesuffix(b",")))
     except orjson.JSONDecodeError as error:
         return fault(f"not valid JSON: {error.msg} at character {error.pos + 1}")

@@ -1,7 +1,7 @@
 """Formats of lines: the usual ones of web servers, any that a user's server is set to, W3C's, and Snowplow's."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Mapping, Sequence
 
 from pagetrail.core.arrays import Ints, Mask
 from pagetrail.errors import PagetrailError
@@ -14,10 +14,15 @@ from pagetrail.readers.spans import Spans
 W3C_FIELDS = "#Fields:"
 
 # The last takes a login with no space in it, or else a syslog prefix would pass for one.
-_COMMON_STARTS = ("$remote_addr - $remote_user", "$host $remote_addr - $remote_user", "$remote_addr $ident $username")
+_COMMON_STARTS = (
+    "$remote_addr - [$forwarded_for] - $remote_user",
+    "$remote_addr - $remote_user",
+    "$host $remote_addr - $remote_user",
+    "$remote_addr $ident $username",
+)
 # A line may end before each bar, or go on with other values.
 _COMMON_REST = ' [$time_local] "$request" $status $bytes| "$http_referer" "$http_user_agent"| "$forwarded_for"|'
-_LOAD_BALANCER = '$time $elb $client $target $_ $_ $_ $status $_ $_ $bytes "$request"| "$user_agent"|'
+_LOAD_BALANCER = '$time $elb $client_and_port $target $_ $_ $_ $status $_ $_ $bytes "$request"| "$user_agent"|'
 _CLOUDFRONT_FIELDS = """
     date time x-edge-location sc-bytes c-ip cs-method cs(Host) cs-uri-stem sc-status cs(Referer) cs(User-Agent)
     cs-uri-query cs(Cookie) x-edge-result-type x-edge-request-id x-host-header cs-protocol cs-bytes time-taken
@@ -25,44 +30,29 @@ _CLOUDFRONT_FIELDS = """
     fle-encrypted-fields c-port time-to-first-byte x-edge-detailed-result-type sc-content-type sc-content-len
     sc-range-start sc-range-end
 """
+_KEY_AND_VALUE = re.compile(r'"([^"]+)"\s*:\s*"?([$%](?:\{[^}]*\}|[^",}])*)')
 _SNOWPLOW_CELLS = 131
 _SNOWPLOW = {3: "collector_tstamp", 5: "event", 12: "user_id", 13: "user_ipaddress", 15: "domain_userid"}
 _SNOWPLOW |= {29: "page_url", 35: "page_urlpath", 77: "useragent", 124: "derived_tstamp"}
 
-Mends = Mapping[str, Callable[[str], str]]
-
 
 class LineFormat:
-    def __init__(
-        self,
-        name: str,
-        steps: list[Step],
-        mapping: Mapping[str, str],
-        mends: Mends | None = None,
-        are_requests: bool = True,
-    ) -> None:
-        self._name, self._mends = name, mends or {}
-        self.layout = recognise((step.name for step in steps if step.name), mapping, are_requests)
+    def __init__(self, name: str, steps: list[Step], mapping: Mapping[str, str], are_requests: bool = True) -> None:
+        self._name, self.layout = name, recognise((step.name for step in steps if step.name), mapping, are_requests)
         self._scanner = Scanner(steps, self.layout.names)
 
     def read(self, lines: Spans, rows: Ints) -> tuple[Mask, Table]:
         """Which lines fit, and the table of those."""
         fits, values = self._scanner.cut(lines)
-        return fits, self.layout.table(
-            lambda name: replace(values[name], mend=self._mends.get(name)), rows[fits], self._name
-        )
+        return fits, self.layout.table(values.__getitem__, rows[fits], self._name)
 
 
 def known_formats(mapping: Mapping[str, str]) -> list[LineFormat]:
     """A line is of the first that it fits."""
-    without_port: Mends = {"client": lambda address: address.rpartition(":")[0]}
     snowplow = _separated([_SNOWPLOW.get(at, "") for at in range(_SNOWPLOW_CELLS)], "\t")
     return [
         *(LineFormat("Common or Combined log", _open_ended(each + _COMMON_REST), mapping) for each in _COMMON_STARTS),
-        *(
-            LineFormat("AWS load balancer log", _open_ended(start + _LOAD_BALANCER), mapping, without_port)
-            for start in ("$protocol ", "")
-        ),
+        *(LineFormat("AWS load balancer log", _open_ended(each + _LOAD_BALANCER), mapping) for each in ("$_ ", "")),
         w3c_formats(_CLOUDFRONT_FIELDS, mapping)[0],
         LineFormat("Snowplow", snowplow, mapping, are_requests=False),
     ]
@@ -82,22 +72,22 @@ def _separated(names: Sequence[str], separator: str) -> list[Step]:
 
 def w3c_formats(fields: str, mapping: Mapping[str, str]) -> list[LineFormat]:
     names = fields.removeprefix(W3C_FIELDS).split()
-    # CloudFront escapes a URL's own escapes. IIS undoes them, and then writes a plus for a space.
-    mends: Mends = {"cs-uri-stem": lambda path: path.replace("+", " ")}
-    if is_cloudfront := "x-edge-location" in names:
-        mends = dict.fromkeys(("cs-uri-stem", "cs-uri-query"), lambda text: text.replace("%25", "%"))
-    name = "CloudFront log" if is_cloudfront else "W3C log"
-    formats = [LineFormat(name, _separated(names, separator), mapping, mends) for separator in "\t "]
-    for format in formats:
-        format.layout = format.layout._replace(in_utc=True)
-    return formats
+    name = "CloudFront log" if "x-edge-location" in names else "W3C log"
+    return [LineFormat(name, _separated(names, separator), mapping) for separator in "\t "]
+
+
+def json_mapping(log_format: str, mapping: Mapping[str, str]) -> dict[str, str]:
+    """Which key has which field, if the format spells JSON."""
+    text = bare_format(log_format)
+    pairs = _KEY_AND_VALUE.findall(text) if text.lstrip().startswith("{") else []
+    keys = {
+        names[0]: key for key, value in pairs if len(names := [each.name for each in steps_of(value) if each.name]) == 1
+    }
+    return {field: keys[name] for field, [(name, *_)] in recognise(keys, mapping, are_requests=True).paths.items()}
 
 
 def given_formats(log_format: str, mapping: Mapping[str, str]) -> list[LineFormat]:
-    """None for one that spells JSON, whose keys say what is what."""
     text = bare_format(log_format)
-    if "".join(text.split()).startswith('{"'):
-        return []
     if text.startswith(W3C_FIELDS):
         formats = w3c_formats(text, mapping)
     else:

@@ -2,106 +2,24 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from pagetrail.core.arrays import Ints
-from pagetrail.readers.columns import Column, Table
+from pagetrail.readers.columns import Column, Table, mended
+from pagetrail.readers.vocabulary import IDENTITIES, NO_SHAPE, OF_HITS, OF_REQUESTS, REQUEST_PAGES, SHAPES, USUAL, Shape
 from pagetrail.settings import Settings
 
 Path = tuple[str, ...]
-
-_REQUEST_PAGES = "request_uri request_path request request_line cs_uri_stem cs_uri"
-# Of those that are there, the first is taken.
-_USUAL = {
-    "user": "user user_id uid username remote_user cs_username client_username person_id customer_id member_id"
-    " distinct_id",
-    "anonymous_id": "anonymous_id anon_id user_pseudo_id domain_userid visitor_id visitor full_visitor_id cookie_id"
-    " device_id client_id",
-    "ip": "ip ip_address remote_addr client_ip remote_ip c_ip client_host client_addr remote_address remote_host"
-    " user_ipaddress remote client",
-    "forwarded_for": "http_x_forwarded_for x_forwarded_for request_x_forwarded_for cs_x_forwarded_for forwarded_for xff"
-    " http_cf_connecting_ip cf_connecting_ip http_x_real_ip x_real_ip",
-    "user_agent": "user_agent http_user_agent cs_user_agent request_user_agent agent ua",
-    "page": f"page page_url page_location url request_url {_REQUEST_PAGES} uri document_uri page_path path page_id"
-    " item_id item content_id article_id product_id",
-    "method": "method request_method cs_method http_method verb",
-    "time": "start_utc time timestamp ts date_time event_time event_timestamp msec time_iso8601 time_local"
-    " derived_tstamp collector_tstamp created_at visited_at viewed_at occurred_at date",
-    "date": "date",
-    "status": "status status_code http_status sc_status downstream_status response_status response_code",
-    "bytes": "bytes body_bytes_sent bytes_sent sc_bytes downstream_content_size",
-    "event": "event_name event_type event",
-}
-_OF_REQUESTS = _USUAL | {
-    "host": "x_host_header cs_host http_host request_host host vhost server_name",
-    "query": "cs_uri_query query_string args query",
-    "content_type": "sc_content_type sent_http_content_type downstream_content_type",
-    "status": _USUAL["status"] + " code",
-    "bytes": _USUAL["bytes"] + " size",
-}
-# A hit in Pagetrail's own format may have any other fields, and they are ignored.
-_OF_HITS = {name: name for name in ("user", "anonymous_id", "ip", "user_agent", "page", "date", "status", "bytes")}
-_OF_HITS["time"] = _USUAL["time"]
-
-
-class _Shape(NamedTuple):
-    name: str
-    marks: list[set[str]]
-    """It has all the keys of any of these."""
-    paths: dict[str, str]
-    """For each line, the first of a field's paths that has a value."""
-    are_requests: bool = False
-    in_utc: bool = False
-
-
-_SHAPES = (
-    _Shape(
-        "Segment or RudderStack",
-        [{"type", "anonymousId"}, {"type", "messageId"}, {"type", "userId", "properties"}, {"type", "previousId"}],
-        {
-            "event": "type",
-            "anonymous_id": "previousId anonymousId",
-            "page": "properties.url properties.path context.page.url context.page.path",
-            "query": "properties.search",
-            "time": "timestamp originalTimestamp sentAt receivedAt",
-            "ip": "context.ip request_ip",
-            "user_agent": "context.userAgent",
-        },
-    ),
-    _Shape(
-        "Snowplow",
-        [{"event", "collector_tstamp"}, {"event", "derived_tstamp"}],
-        {"event": "event", "page": "page_url page_urlpath", "time": "derived_tstamp collector_tstamp"},
-        in_utc=True,
-    ),
-    _Shape(
-        "GA4",
-        [{"event_name", "event_params"}],
-        {"page": "event_params.page_location.string_value", "time": "event_timestamp"},
-    ),
-    _Shape(
-        "Caddy",
-        [{"ts", "request"}, {"ts", "logger", "msg"}],
-        {
-            "ip": "request.client_ip request.remote_ip request.remote_addr",
-            "forwarded_for": "request.headers.X-Forwarded-For",
-            "user_agent": "request.headers.User-Agent",
-            "method": "request.method",
-            "host": "request.host",
-            "page": "request.uri request",
-            "content_type": "resp_headers.Content-Type",
-        },
-        are_requests=True,
-    ),
-)
 
 
 def plain(name: str) -> str:
     """
     >>> plain("User ID"), plain("cs(User-Agent)"), plain("@timestamp")
-    ('userid', 'csuseragent', 'timestamp')
+    ('userid', 'csuseragent', '@timestamp')
     """
-    return re.sub(r"[\W_]+", "", name.lower())
+    return re.sub(r"[^\w@]|_", "", name.lower())
 
 
 class Layout(NamedTuple):
@@ -109,10 +27,12 @@ class Layout(NamedTuple):
     paths: dict[str, list[Path]]
     are_requests: bool = False
     in_utc: bool = False
+    mends: Mapping[str, Callable[[str], str]] = MappingProxyType({})
+    """By name, what undoes a format's own way of writing a value."""
 
     def lacks(self) -> list[str]:
         """What a hit needs, and this does not have."""
-        needs = {"user": {"user", "anonymous_id", "ip", "forwarded_for"}, "page": {"page"}, "time": {"time"}}
+        needs = {"user": IDENTITIES, "page": {"page"}, "time": {"time"}}
         return [need for need, fields in needs.items() if not fields & self.paths.keys()]
 
     @property
@@ -126,7 +46,7 @@ class Layout(NamedTuple):
 
     def table(self, column_named: Callable[[str], Column], rows: Ints, format: str) -> Table:
         def column(paths: list[Path]) -> Column:
-            first, *others = (_dug(column_named(name), keys) for name, *keys in paths)
+            first, *others = (_dug(mended(column_named(name), self.mends.get(name)), keys) for name, *keys in paths)
             for other in others:
                 first = [later if value is None or value == "" else value for value, later in zip(first, other)]
             return first
@@ -155,46 +75,99 @@ def mapping_of(settings: Settings) -> dict[str, str]:
     return {field.strip(): path.strip() for field, _, path in (pair.partition("=") for pair in settings.mapping)}
 
 
-def recognise(names: Iterable[str], mapping: Mapping[str, str], are_requests: bool = False) -> Layout:
+@cache
+def _plain_words(text: str) -> list[str]:
+    return list(map(plain, text.split()))
+
+
+class _Names:
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = list(names)
+        self._by_plain = {plain(name): name for name in reversed(self._names)}
+
+    def first(self, usual: str) -> list[Path]:
+        return next(([(self._by_plain[name],)] for name in _plain_words(usual) if name in self._by_plain), [])
+
+    def resolved(self, path: str) -> list[Path]:
+        """A key may have dots of its own."""
+        keys = path.split(".")
+        for size in range(len(keys), 0, -1):
+            head = ".".join(keys[:size])
+            if name := head if head in self._names else self._by_plain.get(plain(head)):
+                return [(name, *keys[size:])]
+        return []
+
+    def shape(self) -> Shape:
+        return next((each for each in SHAPES if any(all(map(self.first, mark)) for mark in each.marks)), NO_SHAPE)
+
+    def are_of_requests(self) -> bool:
+        has = {field for field, usual in OF_REQUESTS.items() if self.first(usual)}
+        if self.first(REQUEST_PAGES) or has >= {"method", "status"}:
+            return True
+        by_address = has >= {"ip", "status"} and not has & {"user", "anonymous_id"} and not self.first("page")
+        return "event" not in has and ("method" in has or by_address)
+
+
+def recognise(keys: Iterable[str], mapping: Mapping[str, str], are_requests: bool = False) -> Layout:
     """The mapping goes before a known shape, and that before the usual names.
 
     >>> recognise(["Visitor ID", "URL", "meta"], {"time": "meta.at"}).paths
     {'anonymous_id': [('Visitor ID',)], 'page': [('URL',)], 'time': [('meta', 'at')]}
     """
-    names = list(names)
-    by_plain = {plain(name): name for name in reversed(names)}
-
-    def first(usual: str) -> list[Path]:
-        return next(([(by_plain[name],)] for name in map(plain, usual.split()) if name in by_plain), [])
-
-    def resolved(path: str) -> list[Path]:
-        """A key may have dots of its own."""
-        keys = path.split(".")
-        for size in range(len(keys), 0, -1):
-            head = ".".join(keys[:size])
-            if name := head if head in names else by_plain.get(plain(head)):
-                return [(name, *keys[size:])]
-        return []
-
-    if first("user") and first("page") and not are_requests:
-        shape, usual = _Shape("", [], {}), _OF_HITS
+    names = _Names(keys)
+    are_requests |= bool(mapping.get("method"))
+    if names.first("user") and names.first("page") and not are_requests:
+        shape, usual = NO_SHAPE, OF_HITS
     else:
-        known = (each for each in _SHAPES if any(mark.issubset(names) for mark in each.marks))
-        shape = next(known, _Shape("", [], {}))
-        says_request = first(f"{_USUAL['method']} {_REQUEST_PAGES}") or mapping.get("method")
-        are_requests |= shape.are_requests or bool(says_request and not (shape.name or first(_USUAL["event"])))
-        usual = _OF_REQUESTS if are_requests else _USUAL | {"method": ""}
-    paths = {field: first(choices) for field, choices in usual.items()}
+        shape = names.shape()
+        are_requests |= shape.are_requests if shape.name else names.are_of_requests()
+        usual = OF_REQUESTS | {"event": ""} if are_requests else USUAL | {"method": ""}
+    paths = {field: names.first(choices) for field, choices in usual.items()}
     for field, choices in shape.paths.items():
-        paths[field] = [path for choice in choices.split() for path in resolved(choice)] or paths.get(field, [])
-    if not any(map(paths.get, ("user", "anonymous_id", "ip", "forwarded_for"))):
-        # Log shippers that parse a line call the client its host.
-        paths |= {"ip": first("host"), "host": []} if are_requests else {"user": first("session_id session")}
-    mapped = {field: resolved(path) if path else [] for field, path in mapping.items()}
+        paths[field] = [path for choice in choices.split() for path in names.resolved(choice)] or paths.get(field, [])
+    paths |= _of_shippers(names, paths) if are_requests else {}
+    if not any(map(paths.get, IDENTITIES)):
+        paths["user"] = names.first("session_id session")
+    mapped = {field: names.resolved(path) if path else [] for field, path in mapping.items()}
     taken = [path for each in mapped.values() for path in each]
     paths = {field: [path for path in each if path not in taken] for field, each in paths.items()} | mapped
     if not paths.get("page") and not paths.get("event"):
-        paths["event"] = first("type")
+        paths["event"] = names.first("type")
     if paths["date"] == paths["time"]:
         del paths["date"]
-    return Layout(shape.name, {field: each for field, each in paths.items() if each}, are_requests, shape.in_utc)
+    in_utc = shape.in_utc or bool(names.first("cs_uri_stem cs_uri"))
+    return Layout(
+        shape.name, {field: each for field, each in paths.items() if each}, are_requests, in_utc, _mends(names)
+    )
+
+
+def _of_shippers(names: _Names, paths: dict[str, list[Path]]) -> dict[str, list[Path]]:
+    """Where they parse a line, its "host" is the client. Otherwise, for Vector, it is the machine that ships."""
+    is_shipped = bool(names.first("code source_type"))
+    if not paths["ip"] and (is_shipped or not any(map(paths.get, IDENTITIES))):
+        return {"ip": names.first("host"), "host": []}
+    return {"host": []} if names.first("source_type") and paths["host"] == names.first("host") else {}
+
+
+def _mends(names: _Names) -> dict[str, Callable[[str], str]]:
+    """CloudFront escapes a URL's own escapes. IIS undoes them, and then writes a plus for a space."""
+    if names.first("x_edge_location x_edge_request_id x_host_header timestamp_ms"):
+        return dict.fromkeys(("cs-uri-stem", "cs-uri-query"), _unescaped_once)
+    return {"cs-uri-stem": _with_spaces, "uri_is_args_args": _without_dash, "client_and_port": _without_port}
+
+
+def _unescaped_once(text: str) -> str:
+    return text.replace("%25", "%")
+
+
+def _with_spaces(path: str) -> str:
+    return path.replace("+", " ")
+
+
+def _without_dash(url: str) -> str:
+    """nginx writes one where there is no query."""
+    return url if "?" in url else url.removesuffix("-")
+
+
+def _without_port(address: str) -> str:
+    return address.rpartition(":")[0]

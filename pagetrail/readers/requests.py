@@ -29,6 +29,7 @@ _HEALTH_CHECK = re.compile(
     r"(\.(html?|php|txt)|/(live|ready|liveness|readiness)?)?\Z|/(server-status|nginx_status|metrics)\Z",
     re.IGNORECASE,
 )
+_NEXT_DATA = re.compile(r"(^|&)_rsc=")  # Next.js fetches this for every link in sight.
 _DOCUMENT_TYPES = ("text/html", "application/xhtml", "application/pdf")
 _FEED_TYPE = re.compile(r"(application|text)/(rss\+|atom\+|rdf\+)?xml|application/feed")
 _ASSET_TYPE = re.compile(r"(image|font|audio|video)/|\w+/(x-)?(css|javascript|json|wasm|font)")
@@ -79,7 +80,8 @@ def why_no_page(url: str, content_type: str) -> Reason | None:
         return Reason("feed", url)
     if _HEALTH_CHECK.match(path):
         return Reason("health_check", url)
-    return Reason("asset", url) if _ASSET.search(path) or _ASSET_TYPE.match(content_type) else None
+    is_asset = _ASSET.search(path) or _ASSET_TYPE.match(content_type) or _NEXT_DATA.search(query)
+    return Reason("asset", url) if is_asset else None
 
 
 def request_status(value: object) -> int | Reason:

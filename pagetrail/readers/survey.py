@@ -79,11 +79,11 @@ class Survey:
                 f"The addresses in {source} are a proxy's ({sign}), so visitors would merge. Log X-Forwarded-For, and "
                 "set --visitor-address forwarded or --log-format. To take them as they are, set --visitor-address peer."
             )
-        shared = max(Counter(login for login, _ in self._logins).values(), default=0)
-        if self._checks_logins and shared >= max(_VISITORS_OF_ONE, _MOST * (len(self._logins) + len(self._visitors))):
+        shared = sum(each for each in Counter(login for login, _ in self._logins).values() if each >= _VISITORS_OF_ONE)
+        if self._checks_logins and shared and shared >= _MOST * (len(self._logins) + len(self._visitors)):
             raise PagetrailError(
-                f"In {source}, {shared:,} addresses share one login, so visitors would merge. To go by address, set "
-                "--mapping user= (with nothing after it). To go by login, name its field there."
+                f"In {source}, {shared:,} addresses share one login or a few, so visitors would merge. To go by "
+                "address, set --mapping user= (with nothing after it). To go by login, name its field there."
             )
 
     def _main_sites(self) -> set[str]:
@@ -97,7 +97,8 @@ class Survey:
         if len(agents) >= _AGENTS_AN_ADDRESS * busiest:
             return f"{len(agents):,} different browsers come mostly from {busiest:,}"
         views = self._visitors.total()
-        if views >= _VIEWS_THROUGH_PROXIES and len(visitors) <= _FEW_PROXIES and all(map(is_inside, visitors)):
+        are_few = len(visitors) <= _FEW_PROXIES or visitors.total() >= _VISITORS_OF_ONE * len(visitors)
+        if views >= _VIEWS_THROUGH_PROXIES and are_few and all(map(is_inside, visitors)):
             return f"{views:,} views come from {len(visitors)} on a private network"
         sample = list(visitors)[:100]
         if visitors.total() >= _VISITORS_OF_ONE and sum(map(is_cdn, sample)) >= _MOST * len(sample):

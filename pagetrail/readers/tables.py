@@ -103,11 +103,24 @@ class TableReader:
 
     def read(self, block: Block, is_last: bool) -> tuple[Parsed, int]:
         """Also returns how many lines that took."""
+        self._check_for_header(block)
         if columns := self._at_once(block):
             return self._parsed(columns.__getitem__, np.arange(len(block.spans)), {}), len(block.spans)
         rows, dropped, end = split_rows(self._path, self._header, block, is_last)
         columns = {name: [row[place] for row in rows.values()] for name, place in self._places.items()}
         return self._parsed(columns.__getitem__, np.array(list(rows), np.int64), dropped), end
+
+    def _check_for_header(self, block: Block) -> None:
+        """Files that were joined may have their columns in different orders."""
+        names = [name.lower() for name in self._header.names]
+        lines, length = block.spans, len(self._header.delimiter.join(names).encode(errors="replace"))
+        initials = "".join(name[:1].lower() + name[:1].upper() for name in names).encode(errors="replace")
+        for row in np.flatnonzero((lines.lengths == length) & lines.start_with(initials)).tolist():
+            cells = lines.text(row).lower().split(self._header.delimiter)
+            if cells != names and sorted(cells) == sorted(names):
+                raise PagetrailError(
+                    f"{self._path}:{block.first + row}: a second header. Give its rows as a file of their own."
+                )
 
     def _parsed(self, column: Callable[[str], Column], rows: Ints, dropped: dict[int, Reason]) -> Parsed:
         table = self._layout.table(lambda name: _unguarded(column(name)), rows, "CSV")

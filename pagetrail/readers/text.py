@@ -61,6 +61,8 @@ class LineCutter:
         self._rest, self._next = "", 1
 
     def cut(self, data: bytes, is_last: bool = False) -> Block:
+        if not self._decoder and data.startswith(bytes(4)):  # The hole that truncating a log can leave.
+            data = data.lstrip(b"\0")
         if not self._decoder and (data or is_last):
             self._decoder = codecs.getincrementaldecoder(self._encoding or json.detect_encoding(data))(
                 "surrogateescape"

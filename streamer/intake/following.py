@@ -10,13 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from pagetrail.core.hits import Hits
+from pagetrail.errors import PagetrailError
 from pagetrail.readers.cleaning import Cleaner
 from pagetrail.readers.files import Piece, TextReader
 from pagetrail.readers.reasons import SKIPS
 from pagetrail.readers.text import BLOCK_BYTES, LineCutter, opened, unreadable
 from pagetrail.readers.timing import TimeReader
 from pagetrail.settings import Settings
-from streamer.intake.batches import Batches
+from streamer.intake.batches import AmbiguousFile, Batches
 from streamer.intake.files import Files
 from streamer.output import say
 
@@ -34,14 +35,12 @@ class Tail:
         self._file = os.dup(sys.stdin.fileno()) if path == "-" else os.open(path, os.O_RDONLY)
         self._facts = os.fstat(self._file)
         self._grew_at, self.has_ended = time.monotonic(), False
-        self.is_rotated = False
+        self.is_rotated, self._reader = False, TextReader(path, settings)
         self._start_anew()
 
     def _start_anew(self) -> None:
-        self._cutter, self._reader = (
-            LineCutter(self.path, self._settings.encoding),
-            TextReader(self.path, self._settings),
-        )
+        self._cutter = LineCutter(self.path, self._settings.encoding)
+        self._reader.start_anew()
         self.times = TimeReader(self._settings.date_order, learns=True)
         self._position, self._last_bytes = 0, b""
 
@@ -107,6 +106,10 @@ def follow(files: Files, cleaner: Cleaner) -> Iterator[Hits]:
                     say("{}:{}: skipped, {}. More of its kind are only counted.".format(*files.summary.examples[kind]))
                 yield from batches.take(" and ".join(growing))
                 yield from batches.take_links()
+        except PagetrailError as error:
+            if not isinstance(error, AmbiguousFile):
+                yield from batches.take(" and ".join(growing))
+            raise
         except OSError as error:
             raise unreadable(error.filename or " or ".join(growing), error) from None
         finally:

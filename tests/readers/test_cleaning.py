@@ -126,7 +126,11 @@ def test_hosts_are_compared_across_files_but_aliases_and_scanners_do_not_count()
 
 
 def test_the_summary_shows_no_address_or_credential():
-    lines = [combined(VIEW), combined(VIEW._replace(page="/a.png?token=s3"))[:-9], "2001:db8::7 is odd"]
+    lines = [
+        combined(VIEW),
+        combined(VIEW._replace(page="/a.png?token=s3"))[:-9],
+        json.dumps({"headers": {"Cookie": ["s3"]}, "to": "\t2001:db8::7"})[:-1],
+    ]
     _, summary = read_files(as_file(lines), as_file([lines[0], combined(VIEW._replace(page="/a.png?token=s3"))]))
     shown = json.dumps(summary.to_json()) + "".join(summary.in_words())
     assert "a.png" in shown

@@ -37,6 +37,7 @@ def any_block_size(request, monkeypatch):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        "\0" * 49 + CLEAN,
         CLEAN.replace(",", "\t").encode("utf-16"),
         JSON_LINES.encode("utf-16-be"),
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -112,10 +113,11 @@ def test_a_bad_line_is_named_and_kept_and_the_rest_are_read():
         ("user,page,time,Page\n", "file:1: two columns are named page"),
         (CLEAN + 'u,"/open,1767225600\nu,/b,1767225600\n', "file:4: .*quotes"),
         (CLEAN + 'u,"/open,1767225600\nu,"/b",1767225600\n', "file:4: .*quotes"),
+        (CLEAN + "page,user,time\n/a,u,1767225600\n", "file:4: a second header"),
         (b"Obj\x01\x04", "Avro"),
         (b"PAR1" + bytes(40), "Cannot read file"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_file_that_cannot_be_read_says_why(content, cause):
     with pytest.raises(PagetrailError, match=cause):

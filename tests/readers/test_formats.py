@@ -1,7 +1,10 @@
 import bz2
 import gzip
+import json
 import lzma
+from decimal import Decimal
 from random import Random
+from uuid import UUID
 
 import apachelogs
 import cramjam
@@ -93,6 +96,84 @@ def test_an_apache_format_is_cut_as_another_parser_cuts_it(seed):
 def test_a_given_format_can_name_the_user(log_format, line):
     hits, _ = read_messages([line], log_format=log_format, mapping="user=cookie_uid")
     assert rows_in(hits) == [Hit("u1", "/a", 1767225600000)]
+
+
+COMBINED = formats.combined(VIEW)
+FIELDS = {"remote_addr": VIEW.ip, "request": "GET /a HTTP/1.1", "http_user_agent": VIEW.agent}
+FIELDS["time_local"] = "01/Jan/2026:01:00:00 +0100"
+JSON_FORMAT = """log_format j '{"t":"$msec", "a":"$remote_addr",'  '"p":"$uri","b":"$http_user_agent"}';"""
+
+
+@pytest.mark.parametrize(
+    ("line", "log_format"),
+    [
+        (COMBINED.replace("192.0.2.1 -", "10.0.0.1 - [192.0.2.1] -"), None),
+        (COMBINED.replace("192.0.2.1 - -", "10.0.0.1 - 192.0.2.1"), None),
+        (FIELDS | {"@timestamp": "2026-02-01", "time": "2026-02-01", "event": {"module": "nginx"}}, None),
+        (FIELDS | {"ecs": {}, "log": {"offset": 0}, "host": {"name": "web1"}}, None),
+        ({"date": 1, "log": "cut short", "log_processed": FIELDS}, None),
+        (
+            {
+                "@timestamp": VIEW.seconds,
+                "host": VIEW.ip,
+                "user": "-",
+                "method": "GET",
+                "path": "/a",
+                "code": "200",
+                "agent": VIEW.agent,
+            },
+            None,
+        ),
+        (
+            {
+                "@timestamp": VIEW.iso,
+                "ecs": {},
+                "url": {"original": "/a"},
+                "http": {"request": {"method": "GET"}},
+                "source": {"ip": VIEW.ip},
+                "user_agent": {"original": VIEW.agent},
+            },
+            None,
+        ),
+        (
+            {
+                "date": "2026-01-01",
+                "time": "00:00:00",
+                "c-ip": VIEW.ip,
+                "cs-uri-stem": "/%2561",
+                "cs(User-Agent)": VIEW.agent,
+                "x-edge-location": "FRA",
+            },
+            None,
+        ),
+        (f'{{"t":"{VIEW.seconds}.000","a":"{VIEW.ip}","p":"/\\x61","b":"{VIEW.agent}"}}', JSON_FORMAT),
+        (
+            f"{VIEW.ip}\t{VIEW.seconds}\t/a-\t{VIEW.agent}",
+            r'log_format t "$remote_addr\t$msec\t$uri$is_args$args\t$http_user_agent";',
+        ),
+        (COMBINED, 'LogFormat "%h %l %u %t \\"%r\\" %>s %b \\\n\\"%{Referer}i\\" \\"%{User-agent}i\\"" long'),
+    ],
+    ids=range(11),
+)
+def test_what_servers_and_shippers_make_of_one_view(line, log_format):
+    message = line if isinstance(line, str) else json.dumps(line)
+    hits, _ = read_messages([message], log_format=log_format, address_secret=SECRET, timezone="Asia/Tokyo")
+    assert rows_in(hits) == expected([VIEW])
+
+
+def test_a_torn_line_gives_no_user():
+    assert not read_messages([COMBINED[:50] + COMBINED, f"{COMBINED}\n{COMBINED}"])[0].users
+
+
+def test_a_placeholder_beside_an_anonymous_id_is_no_user():
+    calls = [formats.segment(VIEW, userId=user, anonymousId="a1") for user in ("null", "undefined", 0, "NA")]
+    hits, _ = read_messages([*calls, formats.segment(VIEW, userId="NA")])
+    assert (sorted(hits.users), hits.links) == (["NA", "a1"], [])
+
+
+def test_parquet_ids_of_any_type_are_their_text():
+    for value, text in (UUID(int=1), str(UUID(int=1))), (Decimal("17.00"), "17"), (17.0, "17"), (b"007", "007"):
+        assert read_files(formats.parquet([{"user": value, "page": "/a", "time": VIEW.seconds}]))[0][0].user == text
 
 
 def test_a_format_that_cannot_give_hits_is_refused():

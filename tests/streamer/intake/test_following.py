@@ -23,13 +23,14 @@ def append(name, content):
 @pytest.mark.parametrize("name", ["combined", "CSV", "IIS"])
 def test_a_log_is_followed_through_half_lines_renaming_and_truncation(name, monkeypatch):
     first, second, third = (FORMATS[name].written(VIEWS[at : at + 30]) for at in (0, 30, 60))
-    late = first.rindex(b"\n", 0, -1) + 1
+    late, last = (content.rindex(b"\n", 0, -1) + 1 for content in (first, third))
     steps = [
         *(lambda at=at: append("log", first[at : min(at + 173, late)]) for at in range(0, late, 173)),
         lambda: Path("log").rename("log.1"),
         lambda: append("log", second),
         lambda: append("log.1", first[late:]),
-        lambda: Path("log").write_bytes(third + b"\n" * 5000),
+        lambda: Path("log").write_bytes(third[:last] + b"\n" * 5000),
+        lambda: Path("log").write_bytes(third[last:]),
     ]
 
     def idle(seconds):
