@@ -25,6 +25,7 @@ servers: .venv/base redis kafka
 
 # DATA is a folder with oulad-fff.csv.gz. Without it only the synthetic site is used. ONLY names parts to run.
 bench: .venv/bench redis kafka
+	$(if $(filter reading,$(ONLY)),@scripts/require.sh goaccess)
 	$(BIN)/python -m benchmarks $(DATA) $(addprefix --only ,$(ONLY))
 
 redis:

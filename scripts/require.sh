@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs whichever of `python`, `redis` and `maven` is named and missing, with the system's package manager.
+# Installs whichever of `python`, `redis`, `maven` and `goaccess` is named and missing, with the system's package manager.
 # For `python` it prints the interpreter to use.
 set -eu
 
@@ -37,6 +37,9 @@ python)
   ;;
 redis)
   command -v redis-server >/dev/null || command -v valkey-server >/dev/null || install redis-server redis redis
+  ;;
+goaccess)
+  { command -v goaccess && env time -f "" true; } >/dev/null 2>&1 || install "goaccess time" "goaccess time" goaccess
   ;;
 maven)
   if ! command -v mvn >/dev/null || ! java -version >/dev/null 2>&1; then

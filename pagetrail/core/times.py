@@ -104,7 +104,7 @@ def _dates(text: str) -> dict[str, date]:
     dates = {}
     for order, places in _PLACES.items():
         year, month, day = (parts[place] for place in places)
-        with suppress(ValueError):
+        with suppress(ValueError, OverflowError):
             number = int(year) if len(year) == 4 else int(year) + (2000 if int(year) < 90 else 1900)
             if len(year) == 4 or (len(year) == 2 and number <= date.today().year):
                 dates[order] = date(number, _MONTH_NUMBERS.get(month) or int(month), int(day))

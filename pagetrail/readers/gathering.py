@@ -179,7 +179,7 @@ class _Clock:
             clean_time(value, self._zone, self._now_ms[row], self._times.orders)
         except BadHit as cause:
             return fault(cause)
-        raise AssertionError(f"the time {value!r} was rejected, but is clean")
+        return fault(f"time {value!r} cannot be read")
 
 
 _NO_LINK = Reason("user")

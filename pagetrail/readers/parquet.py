@@ -24,9 +24,8 @@ class Parquet:
         self._path, self.size = path, file.seek(0, io.SEEK_END)
         with self._explained():
             facts = pyarrow.parquet.read_metadata(file)
-            groups = map(facts.row_group, range(facts.num_row_groups))
-            chunks = (group.column(at) for group in groups for at in range(group.num_columns))
-            sizes = (max(chunk.total_uncompressed_size, chunk.num_values // 8) for chunk in chunks)
+            # Asking for a group's columns would say more, but aborts the process if their metadata is damaged.
+            sizes = (facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
             check_expansion(path, max(sum(sizes), 8 * facts.num_rows), self.size)
             # A long text that is stored once must not be copied for each row.
             columns = [facts.schema.column(at).path for at in range(facts.num_columns)]

@@ -11,6 +11,7 @@ import pytest
 from pagetrail import PagetrailError
 from pagetrail.readers import tables, text
 from pagetrail.readers.cleaning import Cleaner
+from pagetrail.readers.json_lists import is_json_list
 from pagetrail.settings import Settings
 from streamer.intake.files import Files
 from tests.formats import FORMATS, parquet, some_views
@@ -220,5 +221,6 @@ def test_a_damaged_file_gives_hits_or_a_message_and_every_line_is_accounted_for(
     for _ in range(request.config.getoption("--fuzz")):
         data = damaged(random, content)
         result = outcome(data, **format.settings)
-        if not isinstance(result, str) and "Parquet" not in name and json.detect_encoding(data) == "utf-8":
+        has_lines = "Parquet" not in name and json.detect_encoding(data) == "utf-8" and not is_json_list(data)
+        if has_lines and not isinstance(result, str):
             assert result[1] == len(data.splitlines())
