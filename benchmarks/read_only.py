@@ -2,8 +2,16 @@
 
 import sys
 
-from pagetrail.readers.cleaning import Cleaner
 from pagetrail.settings import load_settings
-from streamer.intake.files import Files
+from streamer.cli import collect_garbage_rarely
 
-print(sum(map(len, Files(sys.argv[1:]).read(Cleaner(load_settings({}))))))
+
+def main():
+    collect_garbage_rarely()
+    from pagetrail.readers.cleaning import Cleaner
+    from streamer.intake.files import Files
+
+    print(sum(map(len, Files(sys.argv[1:]).read(Cleaner(load_settings({}))))))
+
+
+main()

@@ -23,7 +23,7 @@ COMMAND = [sys.executable, "-m", "streamer"]
 
 
 def print_reading(data, settings):
-    hits = synthetic_hits()
+    hits, to_kafka = synthetic_hits(), ("--kafka-brokers", settings.kafka_brokers)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         logs = {"synthetic Combined log": log_of(hits)}
@@ -32,22 +32,23 @@ def print_reading(data, settings):
         for title, lines in logs.items():
             log = written(folder / "access.log", lines)
             print(f"\n{title}: {LINES:,} lines, {log.stat().st_size / 1e6:.0f} MB")
-            report = ["--log-format=COMBINED", "--no-global-config", "--no-progress", "-o", folder / "report.json"]
-            peer = show("GoAccess", LINES, ["goaccess", log, *report])
-            show("GoAccess, with no report", LINES, ["goaccess", log, *report[:3], "--process-and-exit"])
+            report = ["--log-format=COMBINED", "--no-global-config", "--no-progress", "--process-and-exit"]
+            peer = show("GoAccess, writing no report", LINES, ["goaccess", log, *report])
             show("Reading and cleaning", LINES, [*READ_ONLY, log], peer)
             show("export pages --file", LINES, [*COMMAND, "export", "pages", "--file", log], peer)
-            show("publish", LINES, [*COMMAND, "publish", log, "--kafka-brokers", settings.kafka_brokers], peer)
+            show("publish", LINES, [*COMMAND, "publish", log, *to_kafka], peer)
         print(f"\nsynthetic news site: {len(hits):,} rows")
         for title, path in tables_of(hits, folder):
             show(title, len(hits), [*READ_ONLY, path])
         print("\nMemory, by the length of a CSV file")
         for copies in 1, 10:
-            show(f"{copies * len(hits):,} rows", copies * len(hits), [*READ_ONLY, longer(folder / "hits.csv", copies)])
+            rows, path = copies * len(hits), longer(folder / "hits.csv", copies)
+            show(f"{rows:,} rows", rows, [*READ_ONLY, path])
+            show(f"{rows:,} rows, published", rows, [*COMMAND, "publish", path, *to_kafka], runs=1)
 
 
-def show(title, lines, command, peer=None):
-    seconds, megabytes = min(measured(command) for _ in range(RUNS))
+def show(title, lines, command, peer=None, runs=RUNS):
+    seconds, megabytes = min(measured(command) for _ in range(runs))
     versus = f"   {lines / seconds / peer:.1f} times GoAccess" if peer else ""
     print(f"  {title:<34}{lines / seconds:>12,.0f} lines/s   peak {megabytes:>4.0f} MB{versus}", flush=True)
     return lines / seconds

@@ -1,5 +1,7 @@
 """The `pagetrail` command."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -34,7 +36,14 @@ app.command(
 app.command("streamer.commands.pages:app", name="pages", help="Load the page catalogue, or hide and show pages.")
 
 
+def collect_garbage_rarely() -> None:
+    """Loading Numba makes many objects, and walking them again and again, and at the end, takes half a second."""
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
+    collect_garbage_rarely()
     output.start_logging("streamer")
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     # So that leases are given up and private servers end.

@@ -12,14 +12,13 @@ from time import time as clock
 from typing import Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
-import orjson
-
 from pagetrail.client.control import send_events, start_control_sender
 from pagetrail.client.kafka import PARTITIONS
 from pagetrail.client.sender import Message, Sender
 from pagetrail.core.events import Event, Forget, Merge
 from pagetrail.core.fields import FINE, STATUS_OF_CLASS, clean_address, clean_status, clean_user
 from pagetrail.core.times import clean_time
+from pagetrail.encoding import small_json
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import load_settings
 
@@ -34,7 +33,7 @@ def encode_hit(user: str, page: str, time_ms: int, status: int) -> Message:
     hit = {"user": user, "page": page, "time": time_ms / 1000}
     if status != FINE:
         hit["status"] = STATUS_OF_CLASS[status]
-    return user.encode(), orjson.dumps(hit)
+    return user.encode(), small_json(hit)
 
 
 class Publisher:

@@ -12,6 +12,7 @@ from pagetrail.core.catalogue import HIDDEN, HIDE, Entry, is_hide, page_of, resp
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
 from pagetrail.core.spelling import Spelling
 from pagetrail.core.times import ANY_ORDER, EARLIEST_MS, in_milliseconds, unix_time
+from pagetrail.encoding import small_json
 from pagetrail.errors import BadHit
 from pagetrail.readers.names import plain
 from pagetrail.settings import Settings
@@ -119,8 +120,8 @@ def encode_message(entry: Entry | None) -> bytes:
     b'{"title":"A","categories":["news","sport"],"expires":1767225600.25}'
     """
     if not entry:
-        return orjson.dumps({"removed": True})
-    return orjson.dumps({name: value for name, value in zip(FIELDS[1:], entry.plainly()) if value})
+        return small_json({"removed": True})
+    return small_json({name: value for name, value in zip(FIELDS[1:], entry.plainly()) if value})
 
 
 def _by_usual_names(fields: Mapping[str, Any]) -> Mapping[str, Any]:

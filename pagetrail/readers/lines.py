@@ -14,6 +14,7 @@ import orjson
 
 from pagetrail.core.arrays import Ints
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
+from pagetrail.encoding import small_json
 from pagetrail.readers.columns import Coded, Column, Memo, Parsed
 from pagetrail.readers.logs import W3C_FIELDS, given_formats, json_mapping, known_formats, w3c_formats
 from pagetrail.readers.names import Layout, mapping_of, recognise
@@ -132,7 +133,7 @@ class LineReader:
 
 def _unwrapped(value: object) -> bytes:
     try:
-        return value.encode().rstrip(b"\r\n") if isinstance(value, str) else orjson.dumps(value)
+        return value.encode().rstrip(b"\r\n") if isinstance(value, str) else small_json(value)
     except orjson.JSONEncodeError:  # It writes less deep a nesting than it reads.
         return b"[]"
 

@@ -6,6 +6,7 @@ from zlib import crc32
 import orjson
 
 from pagetrail.core.catalogue import Entry, by_page
+from pagetrail.encoding import small_json
 from pagetrail.store.base import Store
 
 CATALOGUE_PARTS = 256
@@ -16,7 +17,7 @@ def part_of(key: str) -> int:
 
 
 def pack_entry(entry: Entry | None) -> bytes:
-    return orjson.dumps(tuple(entry)) if entry else b""
+    return small_json(tuple(entry)) if entry else b""
 
 
 def unpack_entry(packed: bytes) -> Entry:

@@ -3,6 +3,7 @@
 import orjson
 
 from pagetrail.core.recommendation import Recommendation
+from pagetrail.encoding import small_json
 
 USER_LIST_SECONDS = 30 * 86400
 SCORE_DECIMALS = 3
@@ -10,8 +11,8 @@ SCORE_DECIMALS = 3
 
 def encode_list(pages: list[str], scores: list[float], reasons: list[str], time: float | None) -> bytes:
     if time is None:
-        return orjson.dumps({"pages": pages, "scores": scores, "reasons": reasons})
-    return orjson.dumps({"pages": pages, "scores": scores, "reasons": reasons, "time": time})
+        return small_json({"pages": pages, "scores": scores, "reasons": reasons})
+    return small_json({"pages": pages, "scores": scores, "reasons": reasons, "time": time})
 
 
 def pages_in(body: bytes) -> list[str]:
