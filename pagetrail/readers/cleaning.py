@@ -121,6 +121,8 @@ class Cleaner:
                 user = anonymous
             elif address:
                 return self.key.visitor(address, agent or "")
+            elif anonymous is not None:
+                user = None
         id_ = clean_user(user)
         if (fingerprint := fingerprint_in(id_)) and not self._accepts(fingerprint):
             raise BadHit(f"user was hashed with another address_secret than the site's visitors. {_ONE_SECRET}")

@@ -112,9 +112,10 @@ class FileReader:
         if start.startswith(PARQUET_MARK):
             yield from self._parquet(chain([start], rest))
             return
-        data, encoding = chain([start], rest), self._settings.encoding
+        data: Iterator[bytes] = chain([start], rest)
+        encoding = self._settings.encoding
         if is_json_list(start):
-            data, encoding = chain(as_json_lines(path, start, rest)), "utf-8"
+            data, encoding = as_json_lines(path, start, rest), "utf-8"
         for block in blocks_of(path, data, encoding):
             yield from self.text.read(block)
         yield from self.text.read(Block(0, b""), is_last=True)

@@ -1,64 +1,21 @@
 """From columns of raw values to clean hits. Every format, from files and from Kafka, goes through this."""
 
-from collections.abc import Callable
-from datetime import UTC, tzinfo
-from typing import Any
+from datetime import UTC
 
 import numpy as np
 
-from pagetrail.core.arrays import Floats, Ints
+from pagetrail.core.arrays import Ints
 from pagetrail.core.events import Merge
 from pagetrail.core.fields import FINE, clean_status, clean_user
 from pagetrail.core.hits import Hits
-from pagetrail.core.times import EARLIEST_MS, MAX_AHEAD_MS, clean_time, in_milliseconds
 from pagetrail.core.urls import split_origin
-from pagetrail.errors import BadHit
 from pagetrail.readers.cleaning import Cleaner, are_plain_ids, is_no_id
-from pagetrail.readers.columns import Coded, Column, Numbering, Parsed, Table, taken
-from pagetrail.readers.reasons import Reason, fault
+from pagetrail.readers.columns import Coded, Numbering, Parsed, Table, taken
+from pagetrail.readers.reasons import Reason
 from pagetrail.readers.requests import request_status
-from pagetrail.readers.spans import Spans
+from pagetrail.readers.sieve import Clock, Sieve, StampOf
 from pagetrail.readers.survey import Survey
-from pagetrail.readers.timing import TimeReader, with_dates
-
-StampOf = Callable[[int], int | None]
-
-
-class _Sieve:
-    """A table's rows, of which each step drops some, so that later steps have fewer to work on."""
-
-    def __init__(self, table: Table, dropped: dict[int, Reason]) -> None:
-        self._table, self._dropped = table, dropped
-        self.left = np.arange(len(table.rows))
-        self._found: dict[str, Ints] = {}
-
-    def has(self, *fields: str) -> bool:
-        return any(field in self._table.columns for field in fields)
-
-    def raw(self, field: str) -> Column | None:
-        return taken(self._table.columns[field], self.left) if self.has(field) else None
-
-    def needed(self, field: str) -> Column:
-        column = self.raw(field)
-        return Coded([None], np.zeros_like(self.left)) if column is None else column
-
-    def __getitem__(self, name: str) -> Ints:
-        return self._found[name]
-
-    def step(self, name: str, numbering: Numbering[Any], *columns: Column | None) -> None:
-        numbers = numbering.of(*columns)
-        self.keep(name, numbers, list(map(numbering.reasons.__getitem__, numbers[numbers < 0].tolist())))
-
-    def keep(self, name: str, numbers: Ints, reasons: list[Reason]) -> None:
-        """There is a reason for each negative number."""
-        self._found[name] = numbers
-        if reasons:
-            self._dropped.update(zip(self._table.rows[self.left[numbers < 0]].tolist(), reasons))
-            self.left = self.left[numbers >= 0]
-            self._found = {name: found[numbers >= 0] for name, found in self._found.items()}
-
-    def clean(self, name: str, numbering: Numbering[Any]) -> Coded | None:
-        return Coded(list(numbering.results), self[name]) if name in self._found else None
+from pagetrail.readers.timing import TimeReader
 
 
 class Gathering:
@@ -82,14 +39,15 @@ class Gathering:
         No time may be far ahead of its line's `now_ms`. A line without a time gets its stamp, if it has one.
         """
         times, dropped = times or TimeReader(self._cleaner.settings.date_order, learns=False), dict(parsed.dropped)
+        had_drops, self._had_drops = self._had_drops, True  # In case a step raises.
         for table in parsed.tables:
-            clock = _Clock(table, times, UTC if table.in_utc else self._cleaner.zone, now_ms, stamp_of)
+            clock = Clock(table, times, UTC if table.in_utc else self._cleaner.zone, now_ms, stamp_of)
             self._find_links(table, clock)
-            self._add(table, _Sieve(table, dropped), clock)
-        self._had_drops |= bool(dropped)
+            self._add(table, Sieve(table, dropped), clock)
+        self._had_drops = had_drops or bool(dropped)
         return dropped
 
-    def _add(self, table: Table, sieve: _Sieve, clock: "_Clock") -> None:
+    def _add(self, table: Table, sieve: Sieve, clock: Clock) -> None:
         cleaner, are_requests, raw = self._cleaner, table.are_requests, sieve.raw
         agents, addresses = Numbering(cleaner.agent), Numbering(cleaner.address)
         urls = Numbering(cleaner.request_url if are_requests else cleaner.url)
@@ -126,11 +84,11 @@ class Gathering:
                 are_requests,
             )
 
-    def _find_links(self, table: Table, clock: "_Clock") -> None:
+    def _find_links(self, table: Table, clock: Clock) -> None:
         """Also in events that are no page view, such as a login."""
         if not table.columns.keys() >= {"user", "anonymous_id"}:
             return
-        sieve, pairs = _Sieve(table, {}), Numbering(_link)
+        sieve, pairs = Sieve(table, {}), Numbering(_link)
         sieve.step("pair", pairs, sieve.raw("anonymous_id"), sieve.raw("user"))
         sieve.keep("time", *clock.read(sieve))
         for pair, ms in zip(sieve.clean("pair", pairs) or [], sieve["time"].tolist()):
@@ -150,36 +108,6 @@ class Gathering:
     def bytes(self) -> Ints:
         """Of each hit's response, or -1 where the format has none."""
         return np.concatenate([np.empty(0, np.int64), *self._bytes])
-
-
-class _Clock:
-    def __init__(self, table: Table, times: TimeReader, zone: tzinfo, now_ms: Ints, stamp_of: StampOf | None) -> None:
-        self._rows, self._times, self._zone, self._now_ms, self._stamp_of = table.rows, times, zone, now_ms, stamp_of
-
-    def read(self, sieve: _Sieve) -> tuple[Ints, list[Reason]]:
-        """The times of the rows that are left, with -1 and a reason for each that has none."""
-        column, rows = sieve.needed("time"), self._rows[sieve.left]
-        if (dates := sieve.raw("date")) is not None:
-            column = with_dates(column, dates)
-        if self._stamp_of and not isinstance(column, Spans) and None in column:
-            column = [self._stamp_of(row) if at is None else at for row, at in zip(rows.tolist(), column)]
-        with np.errstate(over="ignore"):
-            ms: Floats = in_milliseconds(self._times.unix_times(column, self._zone))
-        good = (ms >= EARLIEST_MS) & (ms <= self._now_ms[rows] + MAX_AHEAD_MS)
-        bad = np.flatnonzero(~good)
-        values = (
-            [str(each).removesuffix(".0") for each in column[bad]]
-            if isinstance(column, np.ndarray)
-            else taken(column, bad)
-        )
-        return np.rint(np.where(good, ms, -1)).astype(np.int64), list(map(self._why, values, rows[bad].tolist()))
-
-    def _why(self, value: object, row: int) -> Reason:
-        try:
-            clean_time(value, self._zone, self._now_ms[row], self._times.orders)
-        except BadHit as cause:
-            return fault(cause)
-        return fault(f"time {value!r} cannot be read")
 
 
 _NO_LINK = Reason("user")

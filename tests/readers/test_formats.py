@@ -167,7 +167,8 @@ def test_a_torn_line_gives_no_user():
 
 def test_a_placeholder_beside_an_anonymous_id_is_no_user():
     calls = [formats.segment(VIEW, userId=user, anonymousId="a1") for user in ("null", "undefined", 0, "NA")]
-    hits, _ = read_messages([*calls, formats.segment(VIEW, userId="NA")])
+    nobody = formats.segment(VIEW._replace(ip=None), userId="null", anonymousId="null")
+    hits, _ = read_messages([*calls, formats.segment(VIEW, userId="NA"), nobody])
     assert (sorted(hits.users), hits.links) == (["NA", "a1"], [])
 
 
