@@ -12,7 +12,7 @@ _LOG_ESCAPE = re.compile(rb'\\(?:x([0-9A-Fa-f]{2})|(["\\]))')
 _ASSET = re.compile(
     r"""\.(
         a?png | jpe?g | jfif | gif | svgz? | ico | cur | webp | avif | bmp | tiff? | heic
-      | [cm]?js | css | less | scss | map | wasm | swf | htc | axd | json(ld|p)? | (web)?manifest
+      | [cm]?js | css | xslt? | less | scss | map | wasm | swf | htc | axd | json(ld|p)? | (web)?manifest
       | woff2? | [ot]tf | eot
       | mp[34d] | m4[asv] | webm | og[gv] | opus | wav | flac | mov | avi | flv | wmv | m3u8 | ts | vtt
       | zip | [gx]z | t[gb]z | tar | bz2 | zst | 7z | rar | [jw]ar | gem | whl | exe | msi | dmg | deb | rpm | apk | iso
