@@ -10,14 +10,15 @@ from pagetrail.core.arrays import NO_INTS, Ints, Mask, Rows
 from pagetrail.core.model import Model
 from pagetrail.core.ranking import REASONS, Histories, Ranked, Ranker, histories_of
 from pagetrail.core.sessions import Cutting, sessionize
-from pagetrail.store.base import PageList, Shard, Store, UserList
+from pagetrail.store.base import PageList, Shard, Store, UserList, by_shard
 from pagetrail.store.layout import VERSION
 from pagetrail.store.lists import SCORE_DECIMALS, encode_list
 from pagetrail.store.live import LiveRanker
-from pagetrail.store.records import field_ids, unpack
+from pagetrail.store.records import field_ids, read_in_groups, unpack
 from pagetrail.store.sequences import StoredSequence, pack_sequence, unpack_sequence
 
 LISTS_AT_ONCE = 1000
+_EMPTY_LISTS_REMEMBERED = 10_000
 _ANYONE = Histories(Rows(np.zeros(2, np.int64), NO_INTS), np.zeros(1, np.int64))
 _REASON_NAMES = np.array(REASONS, object)
 
@@ -33,6 +34,18 @@ class Neighbourhoods(NamedTuple):
 class ListWriter:
     def __init__(self, store: Store, live: LiveRanker) -> None:
         self._store, self._live = store, live
+        self._left_empty: dict[str, int] = {}
+        """Users for whom there was nothing to show, with how many pages could be shown then."""
+
+    def write_fillable(self) -> None:
+        """Otherwise a site's first visitors would wait for a batch job, as they do if this process ends."""
+        shown = len(self._live.view.ranker.public.ids)
+        users = [user for user, then in list(self._left_empty.items()) if then < shown]
+        for user in users:
+            del self._left_empty[user]
+        for shard, theirs in by_shard(self._store, users):
+            for some, records in read_in_groups(shard, theirs):
+                self.write_users(shard, some, records, hurried=False)
 
     def write_users(self, shard: Shard, users: list[str], records: list[bytes], hurried: bool) -> None:
         """In a hurry it makes do with the neighbours it knows, and marks the users whose list can be better."""
@@ -56,6 +69,9 @@ class ListWriter:
         bodies = list(_encoded(ranker, ranked, (timelines.last_time / 1000).tolist()))
         for row in np.flatnonzero(timelines.lengths == 0).tolist():
             bodies[row], stale[row] = b"", False
+        if not hurried and len(self._left_empty) < _EMPTY_LISTS_REMEMBERED:
+            empty = np.flatnonzero((ranked.length == 0) & (timelines.lengths > 0)).tolist()
+            self._left_empty.update((users[row], len(ranker.public.ids)) for row in empty)
         versions = [record[VERSION] for record in records]
         lists = list(map(UserList, users, versions, bodies, neighbours.packed, stale.tolist()))
         return shard.write_user_lists(lists, basis)

@@ -85,6 +85,7 @@ class Pipeline:
                 self._lists.write_pages(pages)
                 self._listed_view = view
             self._write_waiting(waiting)
+            self._lists.write_fillable()
             return len(pages) >= limit / 2 or any(len(users) >= share / 2 for _, users in waiting)
 
     def _follow_settings(self) -> None:

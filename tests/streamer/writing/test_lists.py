@@ -114,3 +114,13 @@ def test_a_running_writer_gives_a_wiped_store_its_settings_back(store, settings)
     running.tend()
     running.restore_settings()
     assert store.state() == before
+
+
+def test_a_new_sites_first_visitor_gets_a_list_as_soon_as_a_page_may_be_shown(store, settings):
+    pipeline = Pipeline(store, settings)
+    pipeline.add(columns(visits("first", "/a")), write_lists=False)
+    pipeline.tend()
+    assert json.loads(store.read_list("first"))["pages"] == []
+    pipeline.add(columns([hit for user in "xyz" for hit in visits(user, "/b")]), write_lists=False)
+    pipeline.finish()
+    assert json.loads(store.read_list("first"))["pages"] == ["/b"]
