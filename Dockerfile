@@ -6,9 +6,10 @@ RUN pip install --no-cache-dir --constraint /source/constraints.txt /source \
 USER 10001
 WORKDIR /home/pagetrail
 
-# The demo compiles every kernel into this folder, so that a new container need not.
+# These compile every kernel into this folder, so that a new container need not.
 ENV NUMBA_CACHE_DIR=/home/pagetrail/kernels
-RUN pagetrail demo > /dev/null
+RUN pagetrail demo > /dev/null \
+    && echo '::1 - u [01/Jan/2026:00:00:00 +0000] "GET /" 200 0' | pagetrail export hits --file - > /dev/null
 
 ENTRYPOINT ["pagetrail"]
 CMD ["worker"]

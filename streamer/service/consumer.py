@@ -18,6 +18,7 @@ from pagetrail.core.arrays import NO_LIMIT
 from pagetrail.core.hits import Hits
 from pagetrail.core.times import clean_time
 from pagetrail.errors import BadHit, PagetrailError
+from pagetrail.readers.cleaning import Cleaner
 from pagetrail.readers.columns import Parsed
 from pagetrail.readers.gathering import Gathering
 from pagetrail.readers.lines import LineReader
@@ -214,6 +215,12 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         with suppress(KafkaError):
             if own:
                 await self._kafka.commit(own)
+
+
+def warm_up_readers() -> None:
+    """Compiling their kernels for a first line of a log would hold up Kafka's heartbeats."""
+    parsed = LineReader(Settings()).read_messages([b'::1 - u [01/Jan/2026:00:00:00 +0000] "GET /" 200 0'])
+    Gathering(Cleaner(Settings())).add(parsed, np.full(1, NO_LIMIT))
 
 
 def _start_ms(settings: Settings) -> int | None:

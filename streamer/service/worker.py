@@ -17,7 +17,7 @@ from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
 from streamer.output import report_kafka_trouble
 from streamer.service.catalogue import CatalogueKeeper
-from streamer.service.consumer import Batch, HitConsumer
+from streamer.service.consumer import Batch, HitConsumer, warm_up_readers
 from streamer.service.dead_letters import DeadLetters
 from streamer.service.upkeep import Events, Sweeper
 from streamer.site_cleaner import site_cleaner
@@ -64,7 +64,7 @@ class Worker(Service):
         """Set when there is no more to do, or with the error that makes going on pointless."""
 
     async def on_start(self) -> None:
-        warming = asyncio.create_task(asyncio.to_thread(warm_up))
+        warming = asyncio.gather(asyncio.to_thread(warm_up), asyncio.to_thread(warm_up_readers))
         await self._dead_letters.start()
         await self._consumer.start()
         with suppress(Unavailable):
