@@ -114,6 +114,10 @@ def _dates(text: str) -> dict[str, date]:
     return dict.fromkeys(ANY_ORDER, dates.popitem()[1]) if dates and (is_named or len(parts[0]) == 4) else dates
 
 
+def allowed_orders(date_order: str | None) -> frozenset[str]:
+    return frozenset([date_order]) if date_order else ANY_ORDER
+
+
 def fitting_orders(times: Iterable[object], orders: frozenset[str]) -> frozenset[str]:
     """Those of the orders in which all of these dates can be read. Dates that contradict each other settle nothing.
 

@@ -11,7 +11,7 @@ import orjson
 from pagetrail.core.catalogue import HIDDEN, HIDE, Entry, is_hide, page_of, respelt_key
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
 from pagetrail.core.spelling import Spelling
-from pagetrail.core.times import ANY_ORDER, EARLIEST_MS, in_milliseconds, unix_time
+from pagetrail.core.times import EARLIEST_MS, allowed_orders, in_milliseconds, unix_time
 from pagetrail.encoding import small_json
 from pagetrail.errors import BadHit
 from pagetrail.readers.names import plain
@@ -44,7 +44,7 @@ class EntryCleaner:
 
     def __init__(self, settings: Settings) -> None:
         self._spelling, self._zone = Spelling.of(settings), ZoneInfo(settings.timezone)
-        self._orders = frozenset([settings.date_order]) if settings.date_order else ANY_ORDER
+        self._orders = allowed_orders(settings.date_order)
 
     def page(self, value: object) -> str:
         if is_hide(page := self._spelling.page(value)):

@@ -7,7 +7,7 @@ from pagetrail.errors import BadHit, PagetrailError
 from pagetrail.readers.catalogue_entries import FIELDS, OTHER_NAMES, Listing, json_object
 from pagetrail.readers.cells import unguarded
 from pagetrail.readers.names import plain
-from pagetrail.readers.tables import Header, possible_headers, split_rows
+from pagetrail.readers.tables import Header, possible_headers, refuse_repeats, split_rows
 from pagetrail.readers.text import Block
 
 _PAGE_NAMES = {"page", *(name for name, field in OTHER_NAMES.items() if field == "page")}
@@ -43,11 +43,10 @@ def _json_lines(path: str, blocks: Iterator[Block]) -> Iterator[Listing]:
 
 def _rows(path: str, header: Header, blocks: Iterator[Block]) -> Iterator[Listing]:
     names = list(map(plain, header.names))
-    if twice := [name for name in (*FIELDS, *OTHER_NAMES) if names.count(name) > 1]:
-        raise PagetrailError(f"{path}:{header.line}: two columns are named {twice[0]}. Rename or remove one.")
+    refuse_repeats(path, header, (*FIELDS, *OTHER_NAMES))
     rest = Block(0, b"")
     for more in chain(blocks, [None]):
-        block = Block(more.first - len(rest.lines), rest.data + more.data) if more else rest
+        block = rest.followed_by(more) if more else rest
         rows, dropped, end = split_rows(path, header, block, is_last=not more)
         for row in range(end):
             if row in rows:

@@ -54,7 +54,7 @@ class TextReader:
         self._may_be_table |= self._table is not None
 
     def read(self, block: Block, is_last: bool = False) -> Iterator[Piece]:
-        block = Block(self._held.first, self._held.data + block.data) if self._held.data else block
+        block = self._held.followed_by(block)
         if self._may_be_table and (end := self._find_header(block.split(LINES_BEFORE_HEADER)[0].lines)):
             (top, block), self._may_be_table = block.split(end), False
             above = {row: HEADER if line.strip() else BLANK for row, line in enumerate(top.lines)}

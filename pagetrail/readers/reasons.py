@@ -37,7 +37,6 @@ _FAULTS = {
     "time": r"time .*",
     "status": r"status .*",
 }
-FAULTS = (*_FAULTS, "other")
 
 
 class Reason(NamedTuple):
@@ -51,8 +50,7 @@ class Reason(NamedTuple):
 
 
 def kind_of(text: str) -> str:
-    """One of FAULTS.
-
+    """
     >>> kind_of("page is longer than 2048 bytes")
     'page'
     """

@@ -12,6 +12,11 @@ Bytes = NDArray[np.uint8]
 _LINE_FEED, _RETURN = b"\n\r"
 
 
+def most_line_ends(data: bytes) -> int:
+    """A bound that takes one quick pass. It counts tabs too."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) <= _RETURN))
+
+
 @dataclass(frozen=True)
 class Spans:
     data: bytes
@@ -28,7 +33,7 @@ class Spans:
     @classmethod
     def lines_in(cls, data: bytes) -> "Spans":
         """Without their ends, which may be a line feed, a carriage return, or both."""
-        begin, end = np.empty((2, np.count_nonzero(np.frombuffer(data, np.uint8) <= _RETURN) + 1), np.int64)
+        begin, end = np.empty((2, most_line_ends(data) + 1), np.int64)
         lines = _find_lines(np.frombuffer(data, np.uint8), begin, end)
         return cls(data, begin[:lines], end[:lines])
 

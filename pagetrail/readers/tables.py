@@ -2,7 +2,7 @@
 
 import csv
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -39,6 +39,13 @@ def possible_headers(lines: Sequence[str]) -> Iterator[Header]:
             [cells] = csv.reader([line.rstrip("\r\n")], delimiter=delimiter, skipinitialspace=True)
             padded = f"{delimiter} " in line or f" {delimiter}" in line
             yield Header(number, delimiter, [cell.strip() for cell in cells], padded)
+
+
+def refuse_repeats(path: str, header: Header, wanted: Iterable[str]) -> None:
+    names = list(map(plain, header.names))
+    for name in wanted:
+        if names.count(plain(name)) > 1:
+            raise PagetrailError(f"{path}:{header.line}: two columns are named {name}. Rename or remove one.")
 
 
 class Rows(NamedTuple):
@@ -97,9 +104,7 @@ class TableReader:
     def __init__(self, path: str, header: Header, layout: Layout) -> None:
         self._path, self._header, self._layout = path, header, layout
         self._places = {name: header.names.index(name) for name in layout.names}
-        for name in self._places:
-            if list(map(plain, header.names)).count(plain(name)) > 1:
-                raise PagetrailError(f"{path}:{header.line}: two columns are named {name}. Rename or remove one.")
+        refuse_repeats(path, header, layout.names)
 
     def read(self, block: Block, is_last: bool) -> tuple[Parsed, int]:
         """Also returns how many lines that took."""

@@ -13,12 +13,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 from xopen import xopen
 
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
 from pagetrail.errors import PagetrailError
-from pagetrail.readers.spans import Spans
+from pagetrail.readers.spans import Spans, most_line_ends
 
 PARQUET_MARK = b"PAR1"
 BLOCK_BYTES = 4 * 2**20
@@ -46,6 +45,9 @@ class Block:
     def lines(self) -> list[str]:
         """Each with its end."""
         return [line.decode(errors="surrogateescape") for line in self.data.splitlines(keepends=True)]
+
+    def followed_by(self, more: "Block") -> "Block":
+        return Block(self.first, self.data + more.data) if self.data else more
 
     def split(self, lines: int) -> tuple["Block", "Block"]:
         at = self.spans.begin[lines] if lines < len(self.spans) else len(self.data)
@@ -133,10 +135,7 @@ class Source:
         try:
             while more := self._stream.read1(min(BLOCK_BYTES - len(piece), _BYTES_A_READ)):
                 piece += more
-                total, lines = (
-                    total + len(more),
-                    lines + int(np.count_nonzero(np.frombuffer(more, np.uint8) <= ord("\r"))),
-                )
+                total, lines = total + len(more), lines + most_line_ends(more)
                 check_expansion(self.path, total, self.bytes_read)
                 if len(piece) >= BLOCK_BYTES or lines >= _MOST_LINES:
                     yield bytes(piece)

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from pagetrail.core.arrays import Floats, Ints
-from pagetrail.core.times import ANY_ORDER, fitting_orders, unix_time
+from pagetrail.core.times import allowed_orders, fitting_orders, unix_time
 from pagetrail.errors import BadHit
 from pagetrail.readers.columns import Coded, Column, distinct_rows
 from pagetrail.readers.spans import Spans
@@ -38,7 +38,7 @@ class TimeReader:
     """One that `learns` narrows the order of day and month down by the dates that it sees, which suits one file."""
 
     def __init__(self, date_order: str | None, learns: bool) -> None:
-        self.orders, self._learns = frozenset([date_order]) if date_order else ANY_ORDER, learns
+        self.orders, self._learns = allowed_orders(date_order), learns
 
     def unix_times(self, column: Column, zone: tzinfo) -> Floats:
         """Not a number for what is no time."""

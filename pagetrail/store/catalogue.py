@@ -1,6 +1,6 @@
 """The catalogue as a store keeps it: in parts, so that a reader follows a change by reading one of them again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from zlib import crc32
 
 import orjson
@@ -29,10 +29,9 @@ def scan_keyed(store: Store) -> Iterator[dict[str, Entry]]:
     return map(store.catalogue.read_part, store.catalogue.versions())
 
 
-def read_keyed(store: Store, keys: Iterable[str] | None = None) -> dict[str, Entry]:
-    """By key. With keys, it reads only the parts that those are in."""
-    parts = scan_keyed(store) if keys is None else map(store.catalogue.read_part, set(map(part_of, keys)))
-    return {key: entry for part in parts for key, entry in part.items()}
+def read_keyed(store: Store) -> dict[str, Entry]:
+    """By key."""
+    return {key: entry for part in scan_keyed(store) for key, entry in part.items()}
 
 
 def read_catalogue(store: Store) -> dict[str, Entry]:

@@ -1,9 +1,8 @@
 """Agreeing with a store on a site's settings."""
 
-import time
-
 import orjson
 
+from pagetrail import clock
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import COUNTING, KEEPING, SHOWING, Settings
 from pagetrail.store.base import Recorded, SiteState, Store
@@ -44,7 +43,7 @@ def open_for_writing(store: Store, settings: Settings) -> Settings:
     # Mere defaults count as older than any choice, so that they do not displace one after Redis has lost it.
     changed_ms = max(state.recorded.changed_ms, 1)
     if wanted.to_json(SHOWING | KEEPING) != unchanged.to_json(SHOWING | KEEPING):
-        changed_ms = max(changed_ms + 1, time.time_ns() // 1_000_000)
+        changed_ms = max(changed_ms + 1, clock.now_ms())
     record(store, wanted, changed_ms)
     # Read again, in case another process was first to create the site.
     return agreed(settings.without(SHOWING | KEEPING), store.state())

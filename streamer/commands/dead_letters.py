@@ -1,6 +1,5 @@
 """`pagetrail dead-letters`, and its `replay`."""
 
-import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from typing import Annotated
 import numpy as np
 from cyclopts import App, Parameter, validators
 
+from pagetrail import clock
 from pagetrail.core.hits import Hits
 from pagetrail.readers.cleaning import Cleaner
 from pagetrail.readers.gathering import Gathering
@@ -106,7 +106,7 @@ def replay(file: str | None = None, /, *, json: bool = False, given: Given = Non
 def _read_again(letters: list[Letter], reader: LineReader, cleaner: Cleaner, causes: Causes) -> Hits:
     parsed, gathering = reader.read_messages([letter.message.encode() for letter in letters]), Gathering(cleaner)
     # Never the time of the replay, or a second one would make new hits.
-    now_ms = np.full(len(letters), time.time_ns() // 1_000_000)
+    now_ms = np.full(len(letters), clock.now_ms())
     dropped = gathering.add(parsed, now_ms, stamp_of=lambda row: letters[row].timestamp)
     for row, reason in sorted(dropped.items()):
         letter = letters[row]

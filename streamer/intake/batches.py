@@ -1,7 +1,6 @@
 """Gathering the pieces of files into batches of hits."""
 
 import os
-import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -10,6 +9,7 @@ from typing import IO, Self
 
 import numpy as np
 
+from pagetrail import clock
 from pagetrail.core.arrays import Ints
 from pagetrail.core.hits import NO_HITS, Hits
 from pagetrail.core.times import TWO_READINGS
@@ -51,7 +51,7 @@ class Batches:
 
     def add(self, path: str, piece: Piece, times: TimeReader) -> Counter[str]:
         """Returns how many of its lines were dropped, by kind."""
-        dropped = self._gathering.add(piece.parsed, np.full(piece.size, time.time_ns() // 1_000_000), times)
+        dropped = self._gathering.add(piece.parsed, np.full(piece.size, clock.now_ms()), times)
         self._bytes += piece.bytes
         kinds = self._summary.add(path, piece.first, piece.size, piece.parsed, dropped, piece.line_at)
         if self._rejects:

@@ -13,6 +13,7 @@ import numpy as np
 from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
+from pagetrail import clock
 from pagetrail.client.kafka import METADATA_SECONDS, PARTITIONS, ensure_topic, explained
 from pagetrail.core.arrays import NO_LIMIT
 from pagetrail.core.hits import Hits
@@ -234,7 +235,7 @@ def _start_ms(settings: Settings) -> int | None:
 
 
 def gather(records: list[ConsumerRecord], parsed: Parsed, gathering: Gathering) -> dict[int, Reason]:
-    now_ms = np.full(len(records), time.time_ns() // 1_000_000)
+    now_ms = np.full(len(records), clock.now_ms())
     # Whether the broker sets the time is a setting of the topic.
     if records and records[-1].timestamp_type == _LOG_APPEND_TIME:
         now_ms[:] = [record.timestamp if record.timestamp_type == _LOG_APPEND_TIME else now_ms[0] for record in records]

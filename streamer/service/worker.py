@@ -229,7 +229,7 @@ class Worker(Service):
         await asyncio.to_thread(drop_departed, self._store.overfilling())
         await asyncio.to_thread(self._pipeline.finish)
         await asyncio.to_thread(self._store.deliver_lists, wait=True)
-        await asyncio.to_thread(self._store.advance_offsets, [])
+        await asyncio.to_thread(self._store.check_chain)
         if self._trigger.failed:
             raise PagetrailError("The hits are committed and their lists are written, but the batch job failed.")
 
