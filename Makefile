@@ -1,14 +1,33 @@
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+export OPENBLAS_NUM_THREADS ?= 1
 
-.PHONY: demo test lint chaos servers bench redis kafka
+.PHONY: demo test programs compile lint chaos fuzz manifests servers bench redis kafka
 
 demo: .venv/base
 	@scripts/require.sh redis || echo "Going on without Redis."
 	@$(BIN)/pagetrail demo
 
-test: lint redis kafka
-	$(BIN)/pytest -q
+# Kernels are compiled first, so that the tests' many processes do not each do that.
+test:
+	@scripts/require.sh python > /dev/null
+	@$(MAKE) --no-print-directory -j 2 .venv/dev programs
+	@$(MAKE) --no-print-directory -j 2 lint compile
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+
+# One after another, since a package manager runs only once at a time.
+programs:
+	@scripts/require.sh chromium
+	@scripts/require.sh prometheus
+	@$(MAKE) --no-print-directory -j 1 redis kafka examples/node/node_modules
+
+examples/node/node_modules: examples/node/package.json
+	@scripts/require.sh node
+	cd $(@D) && npm install --silent --no-package-lock --no-audit --no-fund
+	@touch $@
+
+compile: .venv/base
+	$(BIN)/pagetrail demo > /dev/null
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -20,12 +39,24 @@ lint: .venv/dev
 chaos: .venv/dev redis kafka
 	$(BIN)/python -m chaos $(if $(SEED),--seed $(SEED))
 
+fuzz: .venv/dev .venv/fuzz redis
+	$(BIN)/python -m scripts.fuzz_api
+
+# KEDA_CRD is the file of KEDA's ScaledObject definition.
+manifests: .venv/dev .cache/kubernetes
+	PATH="$(CURDIR)/.cache/kubernetes/bin:$$PATH" $(BIN)/python -m scripts.check_manifests $(KEDA_CRD)
+
+.cache/kubernetes:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge kubernetes-server kubernetes-client etcd docker-compose
+
 servers: .venv/base redis kafka
 	@$(BIN)/python -m scripts.servers
 
-# DATA is a folder with oulad-fff.csv.gz. Without it only the synthetic site is used. ONLY names parts to run.
+# DATA is a folder with the files that docs/accuracy.md names. Without it only the synthetic site is used. ONLY names parts to run.
 bench: .venv/bench redis kafka
 	$(if $(filter reading,$(ONLY)),@scripts/require.sh goaccess)
+	$(if $(filter serving,$(ONLY)),@scripts/require.sh wrk)
+	$(if $(filter job,$(ONLY)),@scripts/require.sh chromium)
 	$(BIN)/python -m benchmarks $(DATA) $(addprefix --only ,$(ONLY))
 
 redis:
@@ -45,6 +76,6 @@ kafka: .cache/kafka/fetched
 	$(PIP) --editable .
 	@touch $@
 
-.venv/dev .venv/bench: .venv/base
+.venv/dev .venv/bench .venv/fuzz: .venv/base
 	$(PIP) --editable ".[$(@F)]"
 	@touch $@

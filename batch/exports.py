@@ -5,17 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from batch.snapshot import read_pages, read_pairs
+from batch.insights.presenting import GROUP_FIELDS, PITFALL_FIELDS, group_rows, pitfall_rows
+from batch.snapshot import read_pages, read_pairs, scan_sessions
 from pagetrail.core.arrays import IdIndex, Ints, Rows
+from pagetrail.core.categories import PAGE_LEVEL, Categories
 from pagetrail.core.crawlers import SIGNS
 from pagetrail.core.fields import STATUS_OF_CLASS
+from pagetrail.core.levels import level_named
 from pagetrail.core.model import Model, cluster_of
 from pagetrail.core.neighbours import similarities
-from pagetrail.core.sessions import Cutting, sessionize
+from pagetrail.core.sessions import Cutting
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
 from pagetrail.store.base import Store
-from pagetrail.store.catalogue import read_catalogue
+from pagetrail.store.catalogue import read_catalogue, read_categories
 from pagetrail.store.ledger import read_table
 from pagetrail.store.live import LiveRanker
 from pagetrail.store.models import load_model
@@ -57,8 +60,7 @@ def _hits(store: Store, settings: Settings) -> Iterator[Row]:
 
 
 def _sessions(store: Store, settings: Settings) -> Iterator[Row]:
-    for users, timelines in scan_timelines(store):
-        sessions = sessionize(timelines, Cutting.of(settings))
+    for users, sessions in scan_sessions(store, settings):
         hits = Rows(sessions.starts, IdIndex(sessions.page).codes)
         start, end = sessions.time[hits.starts[:-1]], sessions.time[hits.starts[1:] - 1]
         owners = _each(users, sessions.user_starts)
@@ -94,9 +96,8 @@ def _clusters(store: Store, settings: Settings) -> Iterator[Row]:
 def _sequences(store: Store, settings: Settings) -> Iterator[Row]:
     model = _model(store)
     numbers, page_cluster = IdIndex(model.pages), cluster_of(model.clusters, len(model.pages))
-    for users, timelines in scan_timelines(store):
-        visited = sessionize(timelines, Cutting.of(settings)).by_user
-        sequences = Rows(visited.starts, page_cluster[numbers.find(visited.values)]).distinct()
+    for users, sessions in scan_sessions(store, settings):
+        sequences = Rows(sessions.by_user.starts, page_cluster[numbers.find(sessions.page)]).distinct()
         position = np.arange(len(sequences.values)) - sequences.starts[sequences.owners]
         yield from _rows(_each(users, sequences.starts), position, sequences.values)
 
@@ -104,13 +105,19 @@ def _sequences(store: Store, settings: Settings) -> Iterator[Row]:
 def _neighbours(store: Store, settings: Settings) -> Iterator[Row]:
     model = _model(store)
     members, present = np.array(model.members, object), (model.neighbours >= 0) & ~model.is_vacant[model.neighbours]
-    similarity = similarities(model.population, model.neighbours)[present]
+    similarity = similarities(model.population, model.sequences, model.neighbours)[present]
     return _rows(members[np.nonzero(present)[0]], members[model.neighbours[present]], similarity)
 
 
-def _rules(store: Store, settings: Settings) -> Iterator[Row]:
+def _rules_at(store: Store, level_name: str) -> Iterator[Row]:
     model = _model(store)
-    rules, texts = model.rules, _texts(store, model.pages)
+    if level := level_named(model, level_name):
+        return _rules(level.model, np.array(level.categories, object))
+    return _rules(model, _texts(store, model.pages))
+
+
+def _rules(model: Model, texts: Any) -> Iterator[Row]:
+    rules = model.rules
     nodes = np.arange(len(rules.added_page))
     antecedents: list[list[str]] = [[]]
     for parent, page in _rows(np.repeat(nodes, np.diff(rules.first_child)), texts[rules.added_page[1:]]):
@@ -131,6 +138,16 @@ def _related(store: Store, settings: Settings) -> Iterator[Row]:
             yield page, related[:length]
 
 
+def _related_with_titles(store: Store, settings: Settings) -> Iterator[Row]:
+    titles = {page: entry.title or None for page, entry in read_catalogue(store).items()}
+    return ((page, related, list(map(titles.get, related))) for page, related in _related(store, settings))
+
+
+def _categories(store: Store, settings: Settings) -> Iterator[Row]:
+    categories = Categories(settings.categories, read_categories(store))
+    return ((page, list(categories.of(page))) for page in read_pages(store).texts)
+
+
 def _catalogue(store: Store, settings: Settings) -> Iterator[Row]:
     return ((page, *entry.plainly()) for page, entry in sorted(read_catalogue(store).items()))
 
@@ -144,7 +161,17 @@ EXPORTS = {
     "clusters": Export(("cluster", "page", "score"), _clusters),
     "sequences": Export(("user", "position", "cluster"), _sequences),
     "neighbours": Export(("user", "neighbour", "similarity"), _neighbours),
-    "rules": Export(("antecedent", "consequent", "support", "confidence", "lift"), _rules),
+    "rules": Export(
+        ("antecedent", "consequent", "support", "confidence", "lift"), lambda store, _: _rules_at(store, PAGE_LEVEL)
+    ),
     "related": Export(("page", "pages"), _related),
+    "related with titles": Export(("page", "pages", "titles"), _related_with_titles),
+    "pitfalls": Export(PITFALL_FIELDS, pitfall_rows),
+    "groups": Export(GROUP_FIELDS, group_rows),
+    "categories": Export(("page", "categories"), _categories),
     "catalogue": Export(("page", "title", "categories", "hidden", "expires"), _catalogue),
 }
+
+
+def rows_of(kind: str, level: str, store: Store, settings: Settings) -> Iterable[Row]:
+    return _rules_at(store, level) if kind == "rules" else EXPORTS[kind].rows(store, settings)

@@ -1,21 +1,25 @@
 """The batch job: from a site's counts and timelines to a published model."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
-from batch.clusters import cluster_pages
-from batch.rules import as_tree, mine_rules
-from batch.snapshot import Pages, Usage, read_pages, read_pairs, read_usage
-from pagetrail.core.arrays import Rows
-from pagetrail.core.model import Model, Terms
-from pagetrail.core.neighbours import Population, find_neighbours
+from batch.fitting import with_blend
+from batch.insights.quality import quality_of
+from batch.insights.survey import Survey
+from batch.learning import learn_clusters, learn_level, learn_model, members_among, untrained_levels
+from batch.neighbours import measured_recall, search_all
+from batch.snapshot import Pages, read_pairs
+from pagetrail.core.categories import Categories
 from pagetrail.errors import Unavailable
 from pagetrail.settings import SHOWING, Settings
 from pagetrail.store.base import Job, Store, by_shard
+from pagetrail.store.catalogue import read_categories
 from pagetrail.store.departures import drop_departed
 from pagetrail.store.leases import JOB, leased, new_token
-from pagetrail.store.models import pack_model
+from pagetrail.store.ledger import read_table
+from pagetrail.store.models import load_model, pack_model
 from pagetrail.store.records import id_fields
 from pagetrail.store.site import agreed
 from pagetrail.store.standings import CatalogueFollower
@@ -29,10 +33,26 @@ def run_job(store: Store, settings: Settings, lease_token: str | None = None) ->
     with leased(store, JOB, lease_token) as token:
         started, state = time.time(), store.state()
         settings = agreed(settings.without(SHOWING), state)
-        pages = read_pages(store)
-        clusters = _clusters(store, settings, pages)
-        usage = read_usage(store, settings, pages, clusters)
-        model = _learn(settings, pages, clusters, usage)
+        survey = Survey(store, settings)
+        log = survey.log
+        pages = Pages(log.numbers, log.texts, read_table(store, "sessions").of_pages(log.numbers.ids))
+        clusters = learn_clusters(settings, pages, read_pairs(store, pages, settings.min_pair_sessions))
+        usage = log.usage(settings, clusters)
+        model, fit = with_blend(
+            learn_model(settings, pages, clusters, usage), log, settings, load_model(store), quality_of
+        )
+        found = search_all(model)
+        recall = measured_recall(model, found, usage.sequences, members_among(settings, usage))
+        levels = [
+            learn_level(settings, level, usage.baskets.through(level.category_of(pages.numbers.ids)))
+            if level.categories
+            else level
+            for level in untrained_levels(
+                settings, pages.texts, Categories(settings.categories, read_categories(store))
+            )
+        ]
+        model = replace(model, id=new_token(), neighbours=found.member, levels=tuple(levels))
+        model = replace(model, survey=survey.document(model, fit.verdict))
         if departed := store.departed():
             model = model.without(departed, model.id)
         if not store.publish_model(model.id, pack_model(model), lease_token=token):
@@ -54,48 +74,9 @@ def run_job(store: Store, settings: Settings, lease_token: str | None = None) ->
             rules=len(model.rules.consequent),
             rules_baskets=int(model.rules.baskets.min()) if len(model.rules.baskets) else 0,
             users_with_neighbours=int(np.count_nonzero(model.neighbours[:, 0] >= 0)),
+            neighbour_recall=recall,
+            blend=fit.outcome,
+            blend_examples=fit.examples,
         )
         store.finish_job(job)
         return job
-
-
-def _clusters(store: Store, settings: Settings, pages: Pages) -> Rows:
-    """Each cluster's pages, the most visited first."""
-    edges = [
-        (pairs.a[similar], pairs.b[similar], pairs.similarity[similar])
-        for pairs in read_pairs(store, pages, settings.min_pair_sessions)
-        for similar in [pairs.similarity > 0]
-    ]
-    a, b, similarities = map(np.concatenate, zip(*edges))
-    clusters = cluster_pages(len(pages.texts), a, b, similarities, settings.cluster_threshold)
-    return Rows(clusters.starts, clusters.values[np.lexsort((-pages.sessions[clusters.values], clusters.owners))])
-
-
-def _learn(settings: Settings, pages: Pages, clusters: Rows, usage: Usage) -> Model:
-    # Score(c) is the share of users with a sequence who never visited c.
-    visitors = np.bincount(usage.sequences.values, minlength=clusters.height)
-    scores = 1 - visitors / max(int(np.count_nonzero(usage.sequences.lengths)), 1)
-    members = np.flatnonzero(usage.sequences.lengths >= settings.min_clusters)
-    sequences = usage.sequences.take(members)
-    population = Population.of(sequences, scores)
-    neighbours = find_neighbours(
-        population, sequences, np.arange(len(members)), settings.max_neighbours, settings.min_similarity
-    )
-
-    mined = mine_rules(usage.baskets, settings)
-    used = np.unique(np.concatenate([clusters.values, mined.consequent, mined.antecedent[mined.antecedent >= 0]]))
-    number = np.full(len(pages.texts) + 1, -1)
-    number[used] = np.arange(len(used))
-    return Model(
-        id=new_token(),
-        terms=Terms(*(getattr(settings, name) for name in Terms._fields)),
-        pages=pages.numbers.ids[used],
-        clusters=clusters.through(number),
-        cluster_scores=scores,
-        members=[usage.users[member] for member in members.tolist()],
-        sequences=sequences,
-        neighbours=neighbours.member,
-        rules=as_tree(mined._replace(antecedent=number[mined.antecedent], consequent=number[mined.consequent])),
-        baskets=usage.baskets.height,
-        page_baskets=np.bincount(usage.baskets.values, minlength=len(pages.texts))[used],
-    )

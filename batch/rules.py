@@ -1,18 +1,24 @@
-"""Mining association rules: for each frequent antecedent, count the other pages of the baskets that hold it."""
+"""Mining association rules: count each frequent set of pages once, and look up its subsets for the confidences.
+
+Items are the frequent pages, numbered from the most frequent. A set is extended only by items below its lowest, the
+lowest first. So every subset of a set is counted before it, and the strongest rules come early and raise the support.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pagetrail.core.arrays import Floats, Ints, Rows, grouped, kernel, starts_of
+from pagetrail.core.arrays import Floats, Int32s, Ints, Rows, grouped, inner_kernel, kernel, lean_kernel, starts_of
 from pagetrail.core.rules import Rules
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
 
 LEAST_AUTOMATIC_BASKETS = 5
 _NO_PAGE = 2**31
+_END = -1
+# The columns of the tree of frequent sets. A set's extensions are consecutive rows, in order of item.
+_ITEM, _BASKETS, _FIRST_CHILD, _CHILDREN, _FIRST_HOLDER, _HOLDERS_END = range(6)
 
 
 class Mined(NamedTuple):
@@ -30,102 +36,219 @@ class Limits(NamedTuple):
     may_raise_support: bool
 
 
+class Search(NamedTuple):
+    items: Int32s
+    """Each basket's items, descending, and then _END."""
+    holders: Int32s
+    """A set's baskets are a range of this: the positions in `items` just past its lowest item."""
+    tally: Int32s
+    """For each item. Zero between uses."""
+    met: Int32s
+    page: Ints
+    frequency: Ints
+    """Like `page`, for each item."""
+
+
+class Path(NamedTuple):
+    """From the empty set down to the one at hand, as rows of the tree."""
+
+    at: Ints
+    """The set at each depth."""
+    without: Ints
+    """The set at one depth, less the item that was added at another."""
+    pages: Ints
+    """The one that was added at each depth, or -1."""
+
+
 def mine_rules(baskets: Rows, settings: Settings) -> Mined:
     """Every rule that reaches the support and the confidence. Rows of `baskets` hold different pages."""
     support = settings.min_support
     least = LEAST_AUTOMATIC_BASKETS if support is None else max(math.ceil(support * baskets.height - 1e-9), 1)
-    # Items are the frequent pages, the most frequent first. Their rules come first and raise the support early.
     frequency = np.bincount(baskets.values)
     page_of = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency >= least)]
     item_of = np.full(len(frequency), -1)
     item_of[page_of] = np.arange(len(page_of))
-    items = baskets.through(item_of).distinct()
 
-    room, depth = 2 * settings.max_rules + 1, settings.max_antecedent
+    depth, size = settings.max_antecedent, len(baskets.values)
+    room = 2 * settings.max_rules + (depth + 1) * len(page_of)
     mined = Mined(np.empty((room, depth), np.int64), np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room))
-    holders = np.empty(items.height + depth * len(items.values), np.int32)
-    holders[: items.height] = np.arange(items.height)
+    items, holders = np.empty(size + baskets.height, np.int32), np.empty(baskets.height + depth * size, np.int32)
+    tally, met = np.zeros((2, len(page_of) + 1), np.int32)
+    search = Search(items, holders, tally, met, page_of, frequency[page_of])
     limits = Limits(least, float(settings.min_confidence), settings.max_rules, support is None)
-    found = _mine(items.starts, items.values.astype(np.int32), len(page_of), holders, limits, mined)
+    found = _mine(search, _lay_out(baskets, item_of, search), limits, mined)
     if found < 0:
         raise PagetrailError(
             f"min_support {support} gives more than {settings.max_rules:,} rules. Raise it, or leave it out."
         )
-    page_of = np.append(page_of, -1)
-    antecedent, consequent = page_of[mined.antecedent[:found]], page_of[mined.consequent[:found]]
-    return Mined(antecedent, consequent, mined.baskets[:found], mined.confidence[:found])
+    return Mined(mined.antecedent[:found], mined.consequent[:found], mined.baskets[:found], mined.confidence[:found])
+
+
+@lean_kernel
+def _lay_out(baskets: Rows, item_of: Ints, search: Search) -> int:
+    """Keeps the baskets with two or more items, as the holders of the empty set. Returns how many those are."""
+    items, size, kept = search.items, 0, 0
+    for basket in range(len(baskets.starts) - 1):
+        end = size
+        for position in range(baskets.starts[basket], baskets.starts[basket + 1]):
+            item, place = item_of[baskets.values[position]], end
+            if item >= 0:
+                while place > size and items[place - 1] < item:
+                    items[place] = items[place - 1]
+                    place -= 1
+                items[place] = item
+                end += 1
+        if end - size > 1:
+            search.holders[kept], items[end] = size, _END
+            size, kept = end + 1, kept + 1
+    return kept
 
 
 @kernel
-def _mine(
-    starts: Ints, items: NDArray[np.int32], width: int, holders: NDArray[np.int32], limits: Limits, out: Mined
+def _mine(search: Search, baskets: int, limits: Limits, out: Mined) -> int:
+    """Depth first through the frequent sets. Returns the number of rules, or -1 for too many."""
+    deepest, count, met = out.antecedent.shape[1], search.tally, search.met
+    tree, sets = np.zeros((4 * len(count), 6), np.int32), 1
+    path = Path(
+        np.zeros(deepest + 1, np.int64), np.zeros((deepest + 1, deepest + 1), np.int64), np.zeros(deepest + 1, np.int64)
+    )
+    # For each depth: the last sibling of its set, and where the holders of all the siblings end.
+    last, free = np.zeros(deepest + 1, np.int64), np.zeros(deepest + 1, np.int64)
+    rules_with, least = np.zeros(baskets + 2, np.int64), limits.min_baskets
+    at, size, dropped, depth = path.at, 0, 0, 0
+    tree[0, _ITEM], tree[0, _HOLDERS_END], free[0] = len(search.page), baskets, baskets
+    while True:
+        begin, end = tree[at[depth], _FIRST_HOLDER], tree[at[depth], _HOLDERS_END]
+        found = _count(search, begin, end, tree[at[depth], _ITEM], least) if end - begin >= least else 0
+        if depth and found:
+            if size + found * (depth + 1) > len(out.baskets):
+                size, dropped = _drop_rarer(out, size, least), 0
+            had, size = size, _add_rules(search, found, tree, path, depth, limits.min_confidence, out, size)
+            for rule in range(had, size):
+                rules_with[out.baskets[rule]] += 1
+            while size - dropped > limits.max_rules:
+                if not limits.may_raise_support:
+                    return -1
+                dropped, least = dropped + rules_with[least], least + 1
+        if depth < deepest and found:
+            if sets + found > len(tree):
+                tree = _doubled(tree)
+            tree[at[depth], _FIRST_CHILD], tree[at[depth], _CHILDREN] = sets, found
+            free[depth + 1] = _extend(search, begin, end, tree[sets : sets + found], free[depth])
+            at[depth + 1], last[depth + 1] = sets - 1, sets + found - 1
+            sets, depth = sets + found, depth + 1
+        for index in range(found):
+            count[met[index]] = 0
+        while depth and at[depth] == last[depth]:
+            depth -= 1
+        if not depth:
+            return _drop_rarer(out, size, least) if dropped else size
+        at[depth] += 1
+
+
+@kernel
+def _doubled(tree: Int32s) -> Int32s:
+    larger = np.zeros((2 * len(tree), tree.shape[1]), np.int32)
+    for row in range(len(tree)):
+        for column in range(tree.shape[1]):
+            larger[row, column] = tree[row, column]
+    return larger
+
+
+@inner_kernel
+def _add_rules(
+    search: Search,
+    found: int,
+    tree: Int32s,
+    path: Path,
+    depth: int,
+    min_confidence: float,
+    out: Mined,
+    size: int,
 ) -> int:
-    """Depth first through antecedents whose items descend. Returns the number of rules, or -1 for too many.
-
-    An antecedent's baskets are a range of `holders`, which has a region for each depth.
-    """
-    deepest, all_baskets, least = out.antecedent.shape[1], len(starts) - 1, limits.min_baskets
-    antecedent, rules_with = np.zeros(deepest, np.int64), np.zeros(all_baskets + 2, np.int64)
-    count, met, next_free = np.zeros(width, np.int64), np.zeros(width + 1, np.int64), np.zeros(width, np.int64)
-    stack = np.zeros((deepest * width + 1, 4), np.int64)
-    stack[0, 1], stack[0, 3] = width, all_baskets
-    waiting, size, within_limit = 1, 0, 0
-    while waiting:
-        waiting -= 1
-        depth, last, begin, end = stack[waiting, 0], stack[waiting, 1], stack[waiting, 2], stack[waiting, 3]
-        if end - begin < least:
-            continue
-        found = 0
-        for basket in holders[begin:end]:
-            for position in range(starts[basket], starts[basket + 1]):
-                met[found] = items[position]
-                found += count[items[position]] == 0
-                count[items[position]] += 1
-        if depth:
-            antecedent[depth - 1] = last
-            for place in range(depth):
-                count[antecedent[place]] = 0
-        else:
-            for item in range(width):
-                met[item] = width - 1 - item
-
-        free = all_baskets + depth * len(items)
-        for item in met[:found]:
-            together, confidence = count[item], count[item] / (end - begin)
-            if together < least:
-                continue
-            if depth < deepest and item < last:
-                stack[waiting, 0], stack[waiting, 1] = depth + 1, item
-                stack[waiting, 2], stack[waiting, 3] = free, free + together
-                next_free[item] = free
-                free += together
-                waiting += 1
-            if depth and confidence >= limits.min_confidence:
-                if size == len(out.baskets):
-                    size = _drop_rarer(out, size, least)
-                for place in range(deepest):
-                    out.antecedent[size, place] = antecedent[place] if place < depth else -1
-                out.consequent[size], out.baskets[size], out.confidence[size] = item, together, confidence
+    """The rules of each extension of the set at hand. Returns how many rules there then are."""
+    at, without, pages = path
+    for place in range(1, len(at)):
+        pages[place] = search.page[tree[at[place], _ITEM]] if place <= depth else -1
+    for place in range(1, depth):
+        without[depth, place] = _child(tree, without[depth - 1, place], tree[at[depth], _ITEM])
+    without[depth, depth] = at[depth - 1]
+    for index in range(found):
+        item, together = search.met[index], search.tally[search.met[index]]
+        pages[0] = search.page[item]
+        for place in range(depth + 1):  # The depth of the consequent, where 0 stands for the new item.
+            antecedent = _child(tree, without[depth, place], item) if place else at[depth]
+            held = search.frequency[tree[antecedent, _ITEM]] if depth == 1 else tree[antecedent, _BASKETS]
+            if together / held >= min_confidence:
+                for other in range(1, len(at)):
+                    out.antecedent[size, other - 1] = pages[0 if other == place else other]
+                out.consequent[size] = pages[place]
+                out.baskets[size], out.confidence[size] = together, together / held
                 size += 1
-                rules_with[together] += 1
-                within_limit += 1
-                while within_limit > limits.max_rules:
-                    if not limits.may_raise_support:
-                        return -1
-                    within_limit -= rules_with[least]
-                    least += 1
-        if free > all_baskets + depth * len(items):
-            for basket in holders[begin:end]:
-                for position in range(starts[basket], starts[basket + 1]):
-                    if next_free[items[position]]:
-                        holders[next_free[items[position]]] = basket
-                        next_free[items[position]] += 1
-        for item in met[:found]:
-            count[item] = next_free[item] = 0
-    return _drop_rarer(out, size, least)
+    return size
 
 
-@kernel
+@inner_kernel
+def _count(search: Search, begin: int, end: int, lowest: int, least: int) -> int:
+    """Count the items that extend a set. The frequent ones are left in `met`, in order, and keep their counts."""
+    items, holders, count, met = search.items, search.holders, search.tally, search.met
+    seen, found = 0, 0
+    is_sparse = lowest > 16 * (end - begin)  # Otherwise it is quicker to look at every lower item than to list them.
+    for holder in range(begin, end):
+        position = np.uint32(holders[np.uint32(holder)])
+        while items[position] != _END:
+            item = np.uint32(items[position])
+            if is_sparse:
+                met[np.uint32(seen)] = item
+                seen += count[item] == 0
+            count[item] += 1
+            position += np.uint32(1)
+    for index in range(seen if is_sparse else lowest):
+        lower = met[index] if is_sparse else index
+        met[found], count[lower] = lower, count[lower] if count[lower] >= least else 0
+        found += count[lower] > 0
+    gap = found if is_sparse else 1
+    while gap > 1:  # A Shell sort. NumPy's takes seconds to compile, and long to set up for a few items.
+        gap = gap // 3 + (gap < 3)
+        for index in range(gap, found):
+            lower, place = met[index], index
+            while place >= gap and met[place - gap] > lower:
+                met[place], place = met[place - gap], place - gap
+            met[place] = lower
+    return found
+
+
+@inner_kernel
+def _extend(search: Search, begin: int, end: int, children: Int32s, free: int) -> int:
+    """Fill in a set's extensions, and deal them their holders from `free` on. Returns where those end."""
+    items, holders, next_free, met = search.items, search.holders, search.tally, search.met
+    for child in range(len(children)):
+        item = met[child]
+        children[child, _ITEM], children[child, _BASKETS], children[child, _FIRST_HOLDER] = item, next_free[item], free
+        free, next_free[item] = free + next_free[item], free
+    for holder in range(begin, end):
+        position = np.uint32(holders[np.uint32(holder)])
+        while items[position] != _END:
+            lower = np.uint32(items[position])
+            position += np.uint32(1)
+            if next_free[lower]:
+                holders[np.uint32(next_free[lower])] = position
+                next_free[lower] += items[position] != _END  # A basket with no lower item extends nothing.
+    for child in range(len(children)):
+        children[child, _HOLDERS_END] = next_free[met[child]]
+    return free
+
+
+@inner_kernel
+def _child(tree: Int32s, parent: int, item: int) -> int:
+    low, width = tree[parent, _FIRST_CHILD], tree[parent, _CHILDREN]
+    while width > 1:
+        low += width // 2 if tree[low + width // 2, _ITEM] <= item else 0
+        width -= width // 2
+    return int(low)
+
+
+@inner_kernel
 def _drop_rarer(rules: Mined, size: int, least: int) -> int:
     kept = 0
     for rule in range(size):

@@ -1,20 +1,23 @@
 """Reading a site for the batch job, while hits go on arriving."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from batch.clusters import similarity
-from pagetrail.core.arrays import NO_INTS, Floats, IdIndex, Ints, Rows, stacked
+from pagetrail.core.arrays import NO_INTS, Floats, IdIndex, Ints, Rows, stacked, starts_of
 from pagetrail.core.model import cluster_of
-from pagetrail.core.sessions import MAX_SESSION_PAGES, Cutting, sessionize
+from pagetrail.core.sessions import MAX_SESSION_PAGES, Cutting, Sessions, sessionize
+from pagetrail.core.timelines import Timelines
 from pagetrail.settings import Settings
 from pagetrail.store.base import Store
 from pagetrail.store.ledger import read_parts, read_table
 from pagetrail.store.records import page_texts, scan_timelines
 
 MAX_HITS = 20_000_000
+
+Watch = Callable[[Timelines, Sessions], None]
 
 
 class Pages(NamedTuple):
@@ -31,12 +34,6 @@ class Pairs(NamedTuple):
     """Larger than `a`."""
     sessions: Ints
     similarity: Floats
-
-
-class Baskets(NamedTuple):
-    pages: Rows
-    hits: Ints
-    last_time: Ints
 
 
 class Usage(NamedTuple):
@@ -64,38 +61,52 @@ def read_pairs(store: Store, pages: Pages, min_pair_sessions: int) -> Iterator[P
         yield Pairs(a, b, together, similarity(together, pages.sessions[a], pages.sessions[b], min_pair_sessions))
 
 
-def read_usage(store: Store, settings: Settings, pages: Pages, clusters: Rows, max_hits: int = MAX_HITS) -> Usage:
-    """Every user's sequence of clusters, and the newest baskets that hold at most `max_hits` hits."""
-    page_cluster = cluster_of(clusters, len(pages.texts))
-    everyone, last_times, sequences, baskets = [], [NO_INTS], [], []
-    held = 0
+def scan_sessions(store: Store, settings: Settings, watch: Watch | None = None) -> Iterator[tuple[list[str], Sessions]]:
     for users, timelines in scan_timelines(store):
         sessions = sessionize(timelines, Cutting.of(settings))
-        # Pages that no session counts are still different from each other, and use up a session's places.
-        local = IdIndex(sessions.page)
-        sessions, number = sessions._replace(page=local.codes), pages.numbers.find(local.ids)
+        if watch:
+            watch(timelines, sessions)
+        yield users, sessions
+
+
+def read_sessions(
+    store: Store, settings: Settings, most_hits: int = MAX_HITS, watch: Watch | None = None
+) -> tuple[list[str], Sessions]:
+    """Every user, and the newest sessions that hold at most so many hits."""
+    everyone, parts, held = list[str](), list[Sessions](), 0
+    for users, sessions in scan_sessions(store, settings, watch):
+        # Copies, since a part's arrays have room to spare.
+        parts.append(Sessions(*map(np.copy, sessions)))
         everyone += users
-        last_times.append(timelines.last_time)
-        sequences.append(sessions.by_user.through(page_cluster[number]).distinct())
-        if settings.basket == "session":
-            hits = sessions.by_session
-            basket_pages = hits.distinct(MAX_SESSION_PAGES)
-        else:
-            hits = basket_pages = sessions.by_user.take(np.flatnonzero(sessions.by_user.lengths))
-        last_time = sessions.time[hits.starts[1:] - 1]
-        baskets.append(Baskets(basket_pages.through(number).distinct(), hits.lengths, last_time))
         held += len(sessions.page)
-        if held > 1.5 * max_hits:
-            baskets, held = [_newest(baskets, max_hits)], max_hits
-    return Usage(everyone, np.concatenate(last_times), stacked(sequences), _newest(baskets, max_hits).pages)
+        if held > 1.5 * most_hits:
+            parts, held = [newest_sessions(_joined(parts), most_hits)], most_hits
+    return everyone, newest_sessions(_joined(parts), most_hits)
 
 
-def _newest(parts: list[Baskets], max_hits: int) -> Baskets:
-    pages = stacked([part.pages for part in parts])
-    hits = np.concatenate([NO_INTS, *(part.hits for part in parts)])
-    last_time = np.concatenate([NO_INTS, *(part.last_time for part in parts)])
-    if hits.sum() <= max_hits:
-        return Baskets(pages, hits, last_time)
-    order = np.argsort(-last_time, kind="stable")
-    kept = order[np.cumsum(hits[order]) <= max_hits]
-    return Baskets(pages.take(kept), hits[kept], last_time[kept])
+def _joined(parts: list[Sessions]) -> Sessions:
+    hits, time = stacked([part.by_session for part in parts]), np.concatenate([NO_INTS, *(part.time for part in parts)])
+    user_starts = starts_of(np.concatenate([NO_INTS, *(np.diff(part.user_starts) for part in parts)]))
+    return Sessions(user_starts, hits.starts, time, hits.values)
+
+
+def newest_sessions(sessions: Sessions, most_hits: int) -> Sessions:
+    if len(sessions.page) <= most_hits:
+        return sessions
+    order, lengths = np.argsort(-sessions.time[sessions.starts[1:] - 1], kind="stable"), sessions.by_session.lengths
+    is_kept = np.zeros(len(order), bool)
+    is_kept[order] = np.cumsum(lengths[order]) <= most_hits
+    return sessions.only(np.repeat(is_kept, lengths))
+
+
+def usage_of(users: list[str], sessions: Sessions, basket: str, clusters: Rows, pages: int) -> Usage:
+    sequences = sessions.by_user.through(cluster_of(clusters, pages)).distinct()
+    return Usage(users, sessions.last_time, sequences, baskets_of(sessions, basket)[1])
+
+
+def baskets_of(sessions: Sessions, basket: str) -> tuple[Rows, Rows]:
+    """Each basket's hits, and its different pages in order. Pages must be numbered from zero."""
+    if basket == "session":
+        return sessions.by_session, sessions.by_session.distinct(MAX_SESSION_PAGES)
+    hits = Rows(np.unique(sessions.by_user.starts), sessions.page)
+    return hits, hits.distinct()

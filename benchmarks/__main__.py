@@ -1,23 +1,29 @@
 """Pagetrail and its peers, one after another on the same topic, on servers of the benchmark's own."""
 
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import cyclopts
 import numpy as np
 
+from benchmarks.accuracy import print_accuracy
 from benchmarks.catalogue import print_catalogue
+from benchmarks.clustering import print_clustering
 from benchmarks.drain import PEERS, drain_with_pagetrail, drain_with_peer, in_pieces
 from benchmarks.freshness import delays_ms
+from benchmarks.job import print_job
 from benchmarks.memory import print_memory
+from benchmarks.mining import print_mining
+from benchmarks.neighbours import print_neighbours
 from benchmarks.reading import print_reading
+from benchmarks.rivals import print_rivals
+from benchmarks.scaling import print_restarts, print_scaling
+from benchmarks.serving import print_serving
 from benchmarks.set_ups import compare_set_ups
+from benchmarks.sites import whole_file
 from benchmarks.soak import print_soak
 from benchmarks.timelines import microseconds_a_hit
-from pagetrail.readers.cleaning import Cleaner
-from pagetrail.readers.files import FileReader
-from pagetrail.readers.gathering import Gathering
-from pagetrail.readers.text import opened
 from pagetrail.settings import Settings
 from scripts.servers import free_port, private_kafka
 from streamer.loading import publish
@@ -25,8 +31,27 @@ from streamer.output import say
 from streamer.private_redis import private_redis
 from streamer.synthetic import synthetic_hits
 
-Part = Literal["drain", "peers", "freshness", "timelines", "set-ups", "memory", "soak", "reading", "catalogue"]
-USUAL_PARTS = "drain", "peers", "freshness", "timelines"
+Part = Literal[
+    "drain",
+    "peers",
+    "freshness",
+    "timelines",
+    "set-ups",
+    "memory",
+    "soak",
+    "reading",
+    "catalogue",
+    "clustering",
+    "mining",
+    "neighbours",
+    "job",
+    "accuracy",
+    "rivals",
+    "serving",
+    "scaling",
+    "restarts",
+]
+USUAL_PARTS = "clustering", "mining", "drain", "peers", "freshness", "timelines"
 STEADY_SECONDS = 30
 
 
@@ -42,20 +67,25 @@ def main(
     Args:
         data: A folder of files of hits, in order of time.
         file: Which of them to use.
-        only: The parts to run. set-ups, memory, soak, catalogue and reading run only when they are named.
+        only: The parts to run.
         synthetic: Also use the synthetic news site.
         rate: Hits a second, for freshness.
     """
     sites = {name: lambda name=name: whole_file(data / name) for name in file} if data else {}
     sites |= {"synthetic news site": synthetic_hits} if synthetic else {}
+    alone = {"clustering": print_clustering, "mining": partial(print_mining, data), "neighbours": print_neighbours}
+    alone |= {"job": print_job, "accuracy": partial(print_accuracy, data), "memory": print_memory}
+    alone["rivals"] = partial(print_rivals, data)
+    for part in (part for part in only if part in alone):
+        alone[part]()
+    if set(only) <= set(alone):
+        return
     with private_redis(free_port()) as redis, private_kafka(free_port()) as kafka:
         if "timelines" in only:
             print("Microseconds a hit, with 1 and with 100 hits of each user in a batch")
             for length in 10, 100, 1000, 10_000:
                 one, hundred = (microseconds_a_hit(Settings(redis_url=redis), length, each) for each in (1, 100))
                 print(f"  From {length:>6,} stored hits a user{one:>8.0f}{hundred:>8.1f}", flush=True)
-        if "memory" in only:
-            print_memory()
         if "reading" in only:
             print_reading(data, Settings(kafka_brokers=kafka))
         if "catalogue" in only:
@@ -63,7 +93,9 @@ def main(
         if "soak" in only:
             print_soak(Settings(redis_url=redis, kafka_brokers=kafka, topic="soak"))
         for number, (name, read) in enumerate(
-            sites.items() if {"drain", "peers", "freshness", "set-ups"} & set(only) else ()
+            sites.items()
+            if {"drain", "peers", "freshness", "set-ups", "serving", "scaling", "restarts"} & set(only)
+            else ()
         ):
             say(f"Preparing {name}.")
             hits, settings = read(), Settings(redis_url=redis, kafka_brokers=kafka, topic=f"hits-{number}")
@@ -73,6 +105,12 @@ def main(
                 compare(hits, settings, only)
             if "set-ups" in only:
                 compare_set_ups(hits, settings)
+            if "scaling" in only:
+                print_scaling(hits, settings.model_copy(update={"topic": f"scaling-{number}"}))
+            if "restarts" in only:
+                print_restarts(hits, settings.model_copy(update={"topic": f"restarts-{number}"}))
+            if "serving" in only:
+                print_serving(hits, settings)
             if "freshness" in only:
                 delays = delays_ms(hits, settings.model_copy(update={"topic": f"live-{number}"}), rate, STEADY_SECONDS)
                 figures = "median {:.0f} ms, p99 {:.0f} ms, worst {:.0f} ms".format(
@@ -93,14 +131,6 @@ def compare(hits, settings, only):
             f"  {name:<46}{theirs:>12,.0f} hits/s   Pagetrail is {ours.hits_a_second / theirs:.2f} times that",
             flush=True,
         )
-
-
-def whole_file(path):
-    gathering = Gathering(Cleaner(Settings()))
-    with opened(str(path)) as source:
-        for piece in FileReader(source, Settings()).pieces():
-            gathering.add(piece.parsed, np.full(piece.size, 2**42))
-    return gathering.hits()
 
 
 if __name__ == "__main__":

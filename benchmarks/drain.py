@@ -51,13 +51,16 @@ def drain_with_peer(program, time_limit, hits, settings):
     return Drained(result["hits"] / result["seconds"])
 
 
-def keep_only_a_model(hits, settings):
-    """Leave Redis with nothing but the model of all the hits, so that the worker ranks with one of full size."""
+def model_of(hits, settings):
     store = RedisStore(settings)
     wipe(store)
     job = load([hits], store, settings)
-    model = store.state().model
-    blob = store.read_model(model)
+    return job, (model := store.state().model), store.read_model(model)
+
+
+def keep_only(learned, settings):
+    """Leave Redis with nothing but the model of all the hits, so that the worker ranks with one of full size."""
+    store, (job, model, blob) = RedisStore(settings), learned
     wipe(store)
     open_for_writing(store, settings)
     with leased(store, JOB) as token:
@@ -68,7 +71,7 @@ def keep_only_a_model(hits, settings):
 
 def drain_with_pagetrail(hits, settings):
     """From the worker's first read until every hit is committed and no list waits to be written."""
-    store = keep_only_a_model(hits, settings)
+    store = keep_only(model_of(hits, settings), settings)
     with running_worker(settings) as worker:
         began, peak = time.perf_counter(), 0
         while sum(store.offsets().values()) < len(hits) or any(store.backlog()):

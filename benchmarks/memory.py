@@ -22,11 +22,11 @@ def print_memory():
         with private_redis() as url:
             settings = Settings(redis_url=url)
             store = RedisStore(settings)
-            job = load(in_pieces(hits, 250_000), store, settings)
+            load(in_pieces(hits, 250_000), store, settings)
             kinds = ", ".join(f"{kind} {size / 1e6:.0f}" for kind, size in bytes_by_kind(store).items())
             print(
                 f"{len(hits.users):,} users, {len(hits):,} hits, pages of {fmean(map(len, hits.pages)):.0f} bytes, "
                 f"{count_lists(store):,} user lists: {room(store).used / 1e6:.0f} MB\n"
-                f"  About {kinds}. The job took {job.finished - job.started:.0f} s.",
+                f"  About {kinds}.",
                 flush=True,
             )

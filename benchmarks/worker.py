@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
 
@@ -24,5 +24,6 @@ def running_worker(settings):
                 said += line
             yield worker
         finally:
-            worker.terminate()
+            with suppress(psutil.NoSuchProcess):
+                worker.terminate()
             worker.communicate()

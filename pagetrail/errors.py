@@ -9,7 +9,11 @@ class MissingTopic(PagetrailError):
     """A Kafka topic is neither there to be seen nor can it be created. Go on without it, if that is possible."""
 
 
-class BadHit(PagetrailError, ValueError):
+class BadRequest(PagetrailError, ValueError):
+    """What one caller asked for is wrong. Tell them, and go on with the others."""
+
+
+class BadHit(BadRequest):
     """One hit cannot be read. Set it aside and go on with the rest."""
 
 

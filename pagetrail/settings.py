@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -12,7 +13,9 @@ from zoneinfo import ZoneInfo
 import orjson
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
+from pagetrail.core.categories import ARROW, PAGE_LEVEL, parse_rule
 from pagetrail.core.privacy import USUAL_PRIVATE_PAGES
+from pagetrail.core.recommendation import Method
 from pagetrail.errors import PagetrailError
 
 SETTINGS_FILE = Path("pagetrail.toml")
@@ -24,10 +27,12 @@ COUNTING = frozenset(
     | {"keep_host", "keep_endings", "ignore_case", "rewrite_pages"}
 )
 # These decide what is shown. They are recorded too, so that a reader cannot show what the workers hold back.
-SHOWING = frozenset({"list_length", "min_visitors", "only_catalogue", "private_pages"})
+SHOWING = frozenset(
+    {"list_length", "min_visitors", "only_catalogue", "private_pages"}
+    | {"exclude", "max_per_cluster", "new_page_share", "scope", "categories"}
+)
 KEEPING = frozenset({"retention_days"})
 
-REWRITE_ARROW = "=>"
 FIELDS = (
     *("user", "anonymous_id", "ip", "forwarded_for", "user_agent", "page", "host", "query", "method"),
     *("time", "date", "status", "content_type", "bytes", "event"),
@@ -51,14 +56,50 @@ def _as_pairs(value: object) -> object:
 
 
 def _check_rewrite(rule: str) -> str:
-    pattern, _, replacement = rule.rpartition(REWRITE_ARROW)
+    pattern, _, replacement = rule.rpartition(ARROW)
     if not pattern.strip():
-        raise ValueError(f"expected PATTERN {REWRITE_ARROW} REPLACEMENT")
+        raise ValueError(f"expected PATTERN {ARROW} REPLACEMENT")
     try:
         re.sub(pattern.strip(), replacement.strip(), "")
     except (re.error, IndexError) as error:
         raise ValueError(f"{rule}: {error}") from None
     return rule
+
+
+def _as_rules(value: object) -> object:
+    return (
+        [f"{path} {ARROW} {name}" for path, name in value.items()] if isinstance(value, dict) else _split_lines(value)
+    )
+
+
+def _check_category(rule: str) -> str:
+    parse_rule(rule)
+    return rule
+
+
+def _check_levels(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len({PAGE_LEVEL, *map(str.casefold, names)}) <= len(names) or any(name.isdigit() for name in names):
+        raise ValueError(f"expected different names, other than {PAGE_LEVEL} or a number")
+    return names
+
+
+def _check_split(methods: tuple[str, ...]) -> tuple[str, ...]:
+    if methods and not len(methods) == len(set(methods)) == 2:
+        raise ValueError("expected two different methods, such as blend,popular")
+    return methods
+
+
+def _origin(text: str) -> str:
+    """As browsers send it."""
+    found = re.fullmatch(r"(https?)://([^\s/:*?#@]+|\[[\da-f:]+\])(?::(\d{1,5}))?/?", text.lower())
+    if not found:
+        raise ValueError("expected a scheme and a host with no path, such as https://example.com")
+    port = "" if found[3] in (None, {"http": "80", "https": "443"}[found[1]]) else f":{found[3]}"
+    return f"{found[1]}://{found[2].encode('idna').decode()}{port}"
+
+
+def _network(text: str) -> str:
+    return str(ip_network(text, strict=False))
 
 
 def _check_encoding(name: str) -> str:
@@ -93,6 +134,7 @@ KafkaProtocol = Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SS
 SaslMechanism = Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], BeforeValidator(_upper_case)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
 MappedField = Annotated[str, _shaped(rf"({'|'.join(FIELDS)})\s*=.*", f"FIELD=NAME, for any of {', '.join(FIELDS)}")]
+Token = Annotated[Annotated[str, _shaped(r"[!-~]+", "ASCII letters, digits or signs")] | None, Field(repr=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 
@@ -129,10 +171,12 @@ class Settings(BaseModel):
     """Where in the topic a new site begins: earliest, latest, or an ISO 8601 time."""
     site: Name = "pagetrail"
     """The prefix of the Redis keys, and the consumer group."""
-    health_port: Annotated[int, Field(ge=1, le=65535)] | None = None
-    """The port on which a worker answers liveness probes."""
-    health_host: str = "127.0.0.1"
-    """The address on which it does so."""
+    metrics_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """The port on which worker, serve and batch --watch answer /metrics, /healthz and /readyz."""
+    metrics_host: str = "127.0.0.1"
+    """The address on which they do so."""
+    log_json: bool = False
+    """Write logs and messages as JSON, one object a line."""
 
     log_format: str | None = None
     """An Apache LogFormat, an nginx log_format or a W3C #Fields line. Unset: the usual formats are recognised."""
@@ -190,9 +234,38 @@ class Settings(BaseModel):
     """Paths that are never shown, nor anything below them. `*` stands for any text."""
     only_catalogue: bool = False
     """Show only pages that are in the catalogue."""
+    exclude: Literal["user", "session"] = "user"
+    """Leave out every page that the user has visited, or only those of their latest session."""
+    max_per_cluster: Annotated[int, Field(ge=0, le=100)] = 0
+    """Pages of one cluster in a blended list. 0 is no limit."""
+    new_page_share: Annotated[float, Field(ge=0, le=0.5)] = 0
+    """The share of a blended list's places that go to pages which are less than a day old."""
+    scope: Texts = ()
+    """Paths such as /courses/* or /de. A list stays within as much of the latest page as one of them matches."""
+    ab_test: Annotated[tuple[Method, ...], BeforeValidator(_split_commas), AfterValidator(_check_split)] = ()
+    """Two methods. Half of the users get each, where a request names none."""
 
+    api_token: Token = None
+    """Lets a caller of the HTTP API send hits and read users' lists."""
+    admin_token: Token = None
+    """Also lets them change the catalogue, forget users and see how the site is doing."""
+    origins: Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], BeforeValidator(_split_commas)] = ()
+    """The sites whose pages may use the tracker, such as https://example.com. Unset: those on loopback."""
+    proxies: Annotated[int, Field(ge=0, le=10)] = 0
+    """How many proxies stand before the server, each of which adds an address to X-Forwarded-For."""
+    public_rate: Annotated[float, Field(gt=0)] = 20
+    """Requests a second that one address may make without a token."""
+    trusted_networks: Annotated[
+        tuple[Annotated[str, AfterValidator(_network)], ...], BeforeValidator(_split_commas)
+    ] = ()
+    """Addresses that many real visitors share, such as 192.0.2.0/24. No limit for one address applies to them."""
+
+    goals: Texts = ()
+    """Paths such as /checkout/thanks. A visit that ends before it reaches one counts as a failure, for pitfalls."""
     batch_interval_minutes: Annotated[float, Field(ge=0)] = 15
     """How often workers trigger the batch job while hits arrive. 0 turns the trigger off."""
+    batch_in_workers: bool = True
+    """Whether a worker runs the job itself while no batch --watch is running."""
     min_pair_sessions: Count = 3
     """Sessions that two pages must share to be similar at all."""
     cluster_threshold: Annotated[float, Field(gt=0, le=1)] = 0.1
@@ -216,7 +289,11 @@ class Settings(BaseModel):
     min_confidence: Share = 0.01
     """The confidence that a rule needs."""
     max_rules: Count = 500_000
-    """Rules in a model."""
+    """Rules in a model, at each level."""
+    categories: Annotated[tuple[Annotated[str, AfterValidator(_check_category)], ...], BeforeValidator(_as_rules)] = ()
+    """Rules of the form PATH => THEME > SUBTHEME, of which the first that matches a page applies."""
+    levels: Annotated[Texts, Field(max_length=10), AfterValidator(_check_levels)] = ("theme", "subtheme", "topic")
+    """The names of the levels of categories, from general to specific."""
 
     @field_validator("timezone")
     @classmethod

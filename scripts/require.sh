@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs whichever of `python`, `redis`, `maven` and `goaccess` is named and missing, with the system's package manager.
+# Installs the program that is named, if it is missing, with the system's package manager.
 # For `python` it prints the interpreter to use.
 set -eu
 
@@ -40,6 +40,19 @@ redis)
   ;;
 goaccess)
   { command -v goaccess && env time -f "" true; } >/dev/null 2>&1 || install "goaccess time" "goaccess time" goaccess
+  ;;
+prometheus)
+  command -v promtool >/dev/null || install prometheus golang-github-prometheus prometheus
+  ;;
+wrk)
+  command -v wrk >/dev/null || install wrk wrk wrk
+  ;;
+node)
+  command -v npm >/dev/null || install "nodejs npm" "nodejs npm" node
+  ;;
+chromium)
+  command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null ||
+    [ -d "/Applications/Google Chrome.app" ] || install chromium chromium google-chrome
   ;;
 maven)
   if ! command -v mvn >/dev/null || ! java -version >/dev/null 2>&1; then

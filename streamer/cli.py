@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import signal
 import sys
@@ -13,7 +14,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from pagetrail.errors import PagetrailError
 from streamer import output
-from streamer.commands import feeding, operating, reading
+from streamer.commands import feeding, operating, reading, reporting, serving
 from streamer.commands.usage import complaint
 
 app = App(
@@ -24,7 +25,8 @@ app = App(
 )
 for command in (
     *(feeding.demo, feeding.publish, feeding.import_, feeding.worker, feeding.batch),
-    *(reading.recommend, reading.export, reading.status),
+    *(reading.recommend, reading.export, reading.status, reporting.report),
+    *(serving.serve, serving.script, serving.feedback),
     *(operating.verify, operating.rebuild, operating.forget, operating.merge, operating.backup, operating.restore),
 ):
     app.command(command)
@@ -32,6 +34,10 @@ app.command(
     "streamer.commands.dead_letters:app",
     name="dead-letters",
     help="Show the messages that workers rejected, or replay them.",
+)
+app.command("streamer.commands.evaluating:app", name="evaluate", help="Measure the methods on a site's own hits.")
+app.command(
+    "streamer.commands.tuning:tune", name="tune", help="Find the settings that suit a site, and write them down."
 )
 app.command("streamer.commands.pages:app", name="pages", help="Load the page catalogue, or hide and show pages.")
 
@@ -44,6 +50,8 @@ def collect_garbage_rarely() -> None:
 
 def main() -> None:
     collect_garbage_rarely()
+    # The matrices are small, and threads that spin while they wait would take the workers' cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     output.start_logging("streamer")
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     # So that leases are given up and private servers end.
@@ -51,7 +59,7 @@ def main() -> None:
     try:
         app(print_error=False, exit_on_error=False)
     except (CycloptsError, PagetrailError) as error:
-        output.say(f"pagetrail: {complaint(error) if isinstance(error, CycloptsError) else error}")
+        output.say(f"pagetrail: {complaint(error) if isinstance(error, CycloptsError) else error}", logging.ERROR)
         sys.exit(1)
     except BrokenPipeError:
         # The reader, such as `head`, has all that it wants. Python would complain again as it flushes at exit.

@@ -33,7 +33,8 @@ def publish(
     batches: Iterable[Hits], settings: Settings, share_done: ShareDone | None = None, waits: bool = False
 ) -> None:
     """One that `waits` outlasts any time for which Kafka is away."""
-    from pagetrail.client.publisher import Publisher, encode_hit
+    from pagetrail.client.messages import encode_hit
+    from pagetrail.client.publisher import Publisher
 
     def send(hits: Hits) -> None:
         users = map(hits.users.__getitem__, hits.user.tolist())

@@ -6,15 +6,18 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from pagetrail.core.recommendation import Recommendation
+from pagetrail.core.recommendation import Cluster, Recommendation
 from pagetrail.readers.cells import guarded
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+_PAGES_NAMED = 5
 
 
 def printable(text: str) -> str:
@@ -22,8 +25,24 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
-def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+def say(message: str, level: int = logging.INFO) -> None:
+    if any(isinstance(handler.formatter, _AsJson) for handler in logging.root.handlers):
+        logging.root.handle(logging.LogRecord("pagetrail", level, "", 0, message, None, None))
+    else:
+        print(printable(message), file=sys.stderr, flush=True)
+
+
+class _AsJson(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": time, "level": record.levelname.lower(), "logger": record.name, "message": record.getMessage()}
+        return json.dumps(line | ({"exception": self.formatException(record.exc_info)} if record.exc_info else {}))
+
+
+def log_as_json() -> None:
+    logging.captureWarnings(True)
+    for handler in logging.root.handlers:
+        handler.setFormatter(_AsJson())
 
 
 def start_logging(name: str) -> None:
@@ -77,8 +96,26 @@ def print_recommendations(items: Sequence[Recommendation]) -> None:
     print_table(fields, ([item[field] or "" for field in fields] for item in shown))
 
 
+def print_clusters(clusters: Sequence[Cluster]) -> None:
+    if not clusters:
+        say(
+            "No cluster. The user has too few clusters (min_clusters) or neighbours, or those do not agree (min_share)."
+        )
+        return
+    rows = (
+        [str(cluster), f"{share:.3f}", ", ".join(pages[:_PAGES_NAMED]) + (f" and {more:,} more" if more > 0 else "")]
+        for cluster, share, pages in clusters
+        for more in [len(pages) - _PAGES_NAMED]
+    )
+    print_table(Cluster._fields, rows)
+
+
+def json_lines(fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[bytes]:
+    return (orjson.dumps(dict(zip(fields, row)), option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+
+
 def print_json_lines(fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    sys.stdout.buffer.writelines(orjson.dumps(dict(zip(fields, row)), option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+    sys.stdout.buffer.writelines(json_lines(fields, rows))
 
 
 def print_csv(fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -43,6 +43,8 @@ class Shape:
     users: int = 320_000
     pages: int = 46_000
     days: int = 16
+    learners: float = 0.3
+    """The share of users who follow guides. Those of one guide are a group; the others differ only by chance."""
 
 
 NEWS_SITE = Shape()
@@ -64,7 +66,7 @@ def synthetic_hits(shape: Shape = NEWS_SITE, seed: int = 0) -> Hits:
     archive = min(int(0.48 * shape.pages), shape.hits // 20)
     stories = max((shape.pages - archive - topics * _GUIDE_PAGES) // _STORIES_A_THREAD, 8) * _STORIES_A_THREAD
     page = _stories_read(random, stories, shape.days, time, opens)
-    learns = (random.random(shape.users) < 0.3)[owner] & (random.random(len(owner)) < 0.6)
+    learns = (random.random(shape.users) < shape.learners)[owner] & (random.random(len(owner)) < 0.6)
     in_guide = learns[session]
     page[in_guide] = stories + _lessons_read(random, topics, user[in_guide], opens[in_guide], shape.users)
     page[random.choice(shape.hits, archive, replace=False)] = stories + topics * _GUIDE_PAGES + np.arange(archive)

@@ -34,9 +34,10 @@ def is_due(state: SiteState, interval_minutes: float, now: float) -> bool:
 
 
 def describe(job: Job) -> str:
+    recall = "" if job.neighbour_recall is None else f" ({job.neighbour_recall:.1%} of the exact ones)"
     return (
-        f"{job.clusters:,} clusters, {job.rules:,} rules and {job.users_with_neighbours:,} users with neighbours, "
-        f"in {job.finished - job.started:.1f} s"
+        f"{job.clusters:,} clusters, {job.rules:,} rules and {job.users_with_neighbours:,} users with neighbours"
+        f"{recall}, in {job.finished - job.started:.1f} s"
     )
 
 
@@ -66,9 +67,10 @@ class Trigger:
                 state, self._settings.batch_interval_minutes, time.time()
             ):
                 return False
-            if self._store.is_leased(WATCHER):
+            if (is_watched := self._store.is_leased(WATCHER)) or not self._settings.batch_in_workers:
                 self._store.ask_for_job(after=state.job)
-            elif self._store.lease(JOB, self._token, LEASE_SECONDS):
+                return is_watched
+            if self._store.lease(JOB, self._token, LEASE_SECONDS):
                 self._start(after=state.job)
             return True
 
@@ -95,7 +97,8 @@ class Trigger:
 
 def watch(store: RedisStore, settings: Settings) -> NoReturn:
     """Run the jobs that workers trigger. For as long as this runs, they start none of their own."""
-    store.state()
+    if not settings.metrics_port:  # With one, its readiness says that Redis is away.
+        store.state()
     while True:
         try:
             with leased(store, WATCHER) as token:
@@ -120,10 +123,12 @@ def _run(store: RedisStore, settings: Settings, token: str | None) -> int:
 
 
 if __name__ == "__main__":
-    from streamer.output import start_logging
+    from streamer.output import log_as_json, start_logging
 
     start_logging(__name__)
     os.nice(_NICENESS)
     order = orjson.loads(sys.stdin.buffer.read())
     given = Settings.model_validate(order["settings"])
+    if given.log_json:
+        log_as_json()
     sys.exit(_run(RedisStore(given), given, order["token"]))

@@ -1,9 +1,9 @@
 """Real servers for the whole run, and a site of its own for each test."""
 
 import os
-import subprocess
-import sys
 import uuid
+from contextlib import ExitStack
+from itertools import count
 
 import pytest
 
@@ -14,8 +14,11 @@ from pagetrail.store.site import open_for_writing
 from scripts.redis_servers import cluster_redis
 from scripts.servers import free_port, private_kafka
 from streamer.private_redis import private_redis
+from tests import commands
 
 pytest.register_assert_rewrite("tests.sites")
+# Brokers that live for a minute spend most of it in Java's optimising compiler.
+os.environ.setdefault("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 
 
 def pytest_addoption(parser):
@@ -101,8 +104,7 @@ def pagetrail():
     """Runs a command to its end."""
 
     def run(*arguments, status=0, **options):
-        command = [sys.executable, "-m", "streamer", *map(str, arguments)]
-        result = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=150, **options)
+        result = commands.run(*arguments, **options)
         assert result.returncode == status, result.stderr
         assert "Traceback" not in result.stderr
         return result
@@ -113,20 +115,6 @@ def pagetrail():
 @pytest.fixture
 def start(tmp_path):
     """Starts a command that goes on running. Its `said()` is its log so far."""
-    processes = []
-
-    def start(*arguments):
-        log = tmp_path / f"log-{len(processes)}"
-        with log.open("w") as out:
-            process = subprocess.Popen([sys.executable, "-m", "streamer", *map(str, arguments)], stderr=out)
-        process.said = log.read_text
-        processes.append(process)
-        return process
-
-    yield start
-    for process in processes:
-        process.terminate()
-    for process in processes:
-        process.wait(20)
-        print(process.said())
-    assert not any("Traceback" in process.said() for process in processes)
+    logs = (tmp_path / f"log-{number}" for number in count())
+    with ExitStack() as running:
+        yield lambda *arguments: running.enter_context(commands.started(next(logs), *arguments))

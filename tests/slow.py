@@ -125,12 +125,12 @@ def clusters(similarity, threshold):
     return [group for group in groups if len(group) > 1]
 
 
-def sequence_similarity(one, other, score):
+def sequence_similarity(one, other, score, ordered=True):
     ours, theirs = [c for c in one if c in other], [c for c in other if c in one]
     if not ours:
         return 0
     order = sum(score[c] / math.sqrt(abs(ours.index(c) - theirs.index(c)) + 1) for c in ours) / len(ours)
-    return order * len(ours) ** 2 / (len(one) * len(other)) * max(0, 1 - 4 / (len(ours) + 1))
+    return (order if ordered else 1) * len(ours) ** 2 / (len(one) * len(other)) * max(0, 1 - 4 / (len(ours) + 1))
 
 
 def rules(baskets, min_baskets, min_confidence, max_antecedent=3):

@@ -11,11 +11,9 @@ from aiokafka.partitioner import murmur2
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from pagetrail.client.kafka import ensure_topic, explained, start_producer
+from pagetrail.client.messages import Message
 from pagetrail.errors import Unavailable
 from pagetrail.settings import Settings
-
-Message = tuple[bytes, bytes]
-"""A key and a value."""
 
 _key_hash = lru_cache(maxsize=2**16)(murmur2)
 
@@ -34,6 +32,12 @@ class Sender:
 
     async def stop(self) -> None:
         await self._producer.stop()
+
+    async def check(self) -> None:
+        """Raises Unavailable unless a broker answers."""
+        with explained(self._settings):
+            if not await self._producer.client.force_metadata_update():
+                raise ConnectionError
 
     async def send(self, messages: Sequence[Message], partition: int | None = None) -> None:
         """To the given partition, or else by key. Returns once all in-sync replicas have every message."""

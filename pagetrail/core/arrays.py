@@ -1,5 +1,6 @@
 """The two array structures that everything else is built from: rows of uneven length, and an index of ids."""
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Int32s = NDArray[np.int32]
+Float32s = NDArray[np.float32]
+Numbers = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,12 +25,37 @@ def kernel(function: Function) -> Function:
 
     Numba's cache does not notice a change in another file, so a kernel calls only kernels of its own file.
     """
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function, cache=True, nogil=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """For one that makes no array. It counts no references, which can cost more than the work, and compiles sooner."""
+    return _compiled(function, cache=True, nogil=True, _nrt=False)
+
+
+def inner_kernel(function: Function) -> Function:
+    """A lean one that only kernels call. It is inlined, since a call copies every field of every array passed."""
+    return _compiled(function, no_cpython_wrapper=True, forceinline=True, _nrt=False)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    return cast(Function, njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function))
+
+
+_OF_THREAD = threading.local()
+
+
+def blank_marks(size: int) -> Numbers:
+    """Zeros, which a kernel may mark and must clear again. Making them anew would cost more than ranking a list."""
+    marks: Numbers | None = getattr(_OF_THREAD, "marks", None)
+    if marks is None or len(marks) < size:
+        marks = _OF_THREAD.marks = np.zeros(2 * size, np.uint32)
+    return marks[:size]
 
 
 def starts_of(lengths: Ints | Mask | Sequence[int]) -> Ints:
     starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
     return starts
 
 
@@ -47,7 +76,7 @@ class Rows(NamedTuple):
     @property
     def owners(self) -> Ints:
         """The row of each value."""
-        return np.repeat(np.arange(self.height), self.lengths)
+        return np.arange(self.height).repeat(self.lengths)
 
     def row(self, index: int) -> Ints:
         return self.values[self.starts[index] : self.starts[index + 1]]
@@ -66,18 +95,42 @@ class Rows(NamedTuple):
     def take(self, rows: Ints) -> "Rows":
         return self.cut(self.starts[rows], self.starts[rows + 1])
 
+    def only(self, kept: Mask) -> "Rows":
+        return Rows(starts_of(kept)[self.starts], self.values[kept])
+
+    def tails(self, lengths: Ints | int) -> "Rows":
+        """Up to so many values from the end of each row."""
+        return self.cut(np.maximum(self.starts[1:] - lengths, self.starts[:-1]), self.starts[1:])
+
+    def followed_by(self, more: "Rows") -> "Rows":
+        """Row by row."""
+        if not len(more.values):
+            return self
+        order = np.concatenate([self.owners, more.owners]).argsort(kind="stable")
+        return Rows(self.starts + more.starts, np.concatenate([self.values, more.values])[order])
+
     def through(self, mapping: Ints) -> "Rows":
         return Rows(self.starts, mapping[self.values])
 
     def distinct(self, limit: int = NO_LIMIT) -> "Rows":
         """Each row's first `limit` different values, in order. Negative values are left out."""
-        starts, values = np.zeros_like(self.starts), np.empty_like(self.values)
-        last_row = np.full(self.values.max(initial=0) + 1, -1)
-        _keep_distinct(self.starts, self.values, limit, last_row, starts, values)
-        return Rows(starts, values[: starts[-1]])
+        return self._first_positions(limit).through(self.values)
+
+    def firsts(self, limit: int = NO_LIMIT) -> Mask:
+        """For each value, whether `distinct` keeps it."""
+        kept = np.zeros(len(self.values), bool)
+        kept[self._first_positions(limit).values] = True
+        return kept
+
+    def _first_positions(self, limit: int) -> "Rows":
+        starts, positions = np.zeros(len(self.starts), np.int64), np.empty(len(self.values), np.int64)
+        _find_firsts(
+            self.starts, self.values, limit, blank_marks(int(self.values.max(initial=0)) + 1), starts, positions
+        )
+        return Rows(starts, positions[: starts[-1]])
 
     def reversed(self) -> "Rows":
-        mirror = np.repeat(self.starts[:-1] + self.starts[1:] - 1, self.lengths)
+        mirror = (self.starts[:-1] + self.starts[1:] - 1).repeat(self.lengths)
         return Rows(self.starts, self.values[mirror - np.arange(len(self.values))])
 
     def transposed(self, width: int) -> "Rows":
@@ -89,7 +142,7 @@ def ranges(begin: Ints, end: Ints) -> Rows:
     """One row of consecutive numbers for each begin and end."""
     lengths = end - begin
     starts = starts_of(lengths)
-    return Rows(starts, np.repeat(begin - starts[:-1], lengths) + np.arange(starts[-1]))
+    return Rows(starts, (begin - starts[:-1]).repeat(lengths) + np.arange(starts[-1]))
 
 
 def grouped(keys: Ints, width: int) -> Rows:
@@ -112,17 +165,20 @@ def _deal(keys: Ints, next_free: Ints, positions: Ints) -> None:
         next_free[keys[position]] += 1
 
 
-@kernel
-def _keep_distinct(starts: Ints, values: Ints, limit: int, last_row: Ints, new_starts: Ints, new_values: Ints) -> None:
+@lean_kernel
+def _find_firsts(starts: Ints, values: Ints, limit: int, seen: Numbers, new_starts: Ints, positions: Ints) -> None:
     size = 0
     for row in range(len(starts) - 1):
-        for value in values[starts[row] : starts[row + 1]]:
+        for position in range(starts[row], starts[row + 1]):
+            value = values[position]
             if size - new_starts[row] == limit:
                 break
-            if value >= 0 and last_row[value] != row:
-                last_row[value] = row
-                new_values[size] = value
+            if value >= 0 and not seen[value]:
+                seen[value] = 1
+                positions[size] = position
                 size += 1
+        for index in range(new_starts[row], size):
+            seen[values[positions[index]]] = 0
         new_starts[row + 1] = size
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from pagetrail.core.arrays import IdIndex, Ints, Rows, kernel, ranges
 from pagetrail.core.buckets import bucket_of
-from pagetrail.core.counts import Counts, Table, counts_of, joined, netted
+from pagetrail.core.counts import NO_COUNTS, Counts, Table, counts_of, joined, netted
+from pagetrail.core.fields import NOT_FOUND
 from pagetrail.core.sessions import MAX_SESSION_PAGES, Cutting, Sessions, sessionize
 from pagetrail.core.timelines import DAY_MS, Timelines
 
@@ -19,6 +20,8 @@ class Changes(NamedTuple):
     """The same for each day."""
     full_sessions: int
     """Those that have reached the limit on pages."""
+    last_views: Counts
+    """The time of each page's last view in these timelines, if it is later than before."""
 
 
 class Stretches(NamedTuple):
@@ -29,12 +32,21 @@ class Stretches(NamedTuple):
     """The first hit that differs from the counterpart."""
     end: Ints
 
+    @property
+    def hits(self) -> Ints:
+        return ranges(self.changed, self.end).values
+
+    @property
+    def arrivals(self) -> Ints:
+        """Those of the changed hits that follow another in their session."""
+        return ranges(np.clip(self.begin + 1, self.changed, self.end), self.end).values
+
 
 def changes_between(before: Timelines, after: Timelines, cutting: Cutting) -> Changes:
     index = IdIndex(np.concatenate([before.page, after.page]))
     ids, old_pages, new_pages = index.ids, index.codes[: len(before.page)], index.codes[len(before.page) :]
-    old = sessionize(before._replace(page=old_pages), cutting)
-    new = sessionize(after._replace(page=new_pages), cutting)
+    before, after = before._replace(page=old_pages), after._replace(page=new_pages)
+    old, new = sessionize(before, cutting), sessionize(after, cutting)
     was, now = _changed_sessions(old, new)
     old_baskets = old.by_session.cut(was.begin, was.end).distinct(MAX_SESSION_PAGES)
     new_baskets = new.by_session.cut(now.begin, now.end).distinct(MAX_SESSION_PAGES)
@@ -50,11 +62,32 @@ def changes_between(before: Timelines, after: Timelines, cutting: Cutting) -> Ch
         "sessions": by_page(old_baskets.values, new_baskets.values),
         "visitors": by_page(old.by_user.distinct().values, new.by_user.distinct().values),
         "pairs": net(_pairs_only_in(old_baskets, new_baskets, ids), _pairs_only_in(new_baskets, old_baskets, ids)),
-        "views": net(_views(old, was, ids), _views(new, now, ids)),
-        "steps": net(_steps(old, was, ids), _steps(new, now, ids)),
+        "views": net(views_of(old, was.hits, ids), views_of(new, now.hits, ids)),
+        "steps": net(steps_of(old, was.arrivals, ids), steps_of(new, now.arrivals, ids)),
+        "missing": net(_missing(before, ids, cutting), _missing(after, ids, cutting)),
     }
     were_full, are_full = (int((each.lengths == MAX_SESSION_PAGES).sum()) for each in (old_baskets, new_baskets))
-    return Changes(tables, by_page(old_pages, new_pages), _by_day(before.time, after.time), are_full - were_full)
+    was_viewed, is_viewed = _last_views(before, len(ids)), _last_views(after, len(ids))
+    last_views = counts_of(ids[is_viewed > was_viewed], is_viewed[is_viewed > was_viewed])
+    days = _by_day(before.time, after.time)
+    return Changes(tables, by_page(old_pages, new_pages), days, are_full - were_full, last_views)
+
+
+def _missing(timelines: Timelines, ids: Ints, cutting: Cutting) -> Counts:
+    """A row for each visitor and page that they did not find, with the last time."""
+    hits = np.flatnonzero(timelines.status_class == NOT_FOUND)[::-1]
+    if not len(hits):
+        return NO_COUNTS
+    user = np.searchsorted(timelines.starts, hits, side="right") - 1
+    _, last = np.unique(user * len(ids) + timelines.page[hits], return_index=True)
+    hits = hits[last[cutting.crawler_signs(timelines)[user[last]] == 0]]
+    return counts_of(ids[timelines.page[hits]], 1, other=timelines.time[hits])
+
+
+def _last_views(timelines: Timelines, pages: int) -> Ints:
+    last = np.zeros(pages, np.int64)
+    np.maximum.at(last, timelines.page, timelines.time * timelines.is_view)
+    return last
 
 
 def _by_day(less: Ints, more: Ints) -> dict[int, int]:
@@ -79,14 +112,12 @@ def _count_days(less: Ints, more: Ints, change: Ints) -> None:
             j += 1
 
 
-def _views(sessions: Sessions, stretches: Stretches, ids: Ints) -> Counts:
-    hits = ranges(stretches.changed, stretches.end).values
+def views_of(sessions: Sessions, hits: Ints, ids: Ints) -> Counts:
     return counts_of(ids[sessions.page[hits]], 1, bucket=bucket_of(sessions.time[hits]))
 
 
-def _steps(sessions: Sessions, stretches: Stretches, ids: Ints) -> Counts:
-    """Moves from one page to another within a session, dated by their arrival."""
-    arrivals = ranges(np.clip(stretches.begin + 1, stretches.changed, stretches.end), stretches.end).values
+def steps_of(sessions: Sessions, arrivals: Ints, ids: Ints) -> Counts:
+    """Moves from one page to another, dated by their arrival. None of `arrivals` may be the first hit of a session."""
     arrivals = arrivals[sessions.page[arrivals - 1] != sessions.page[arrivals]]
     source, target = ids[sessions.page[arrivals - 1]], ids[sessions.page[arrivals]]
     return counts_of(source, 1, other=target, bucket=bucket_of(sessions.time[arrivals]))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pagetrail.core.arrays import NO_INTS, IdIndex, Ints, empty_slots, kernel
 
-Table = Literal["sessions", "visitors", "pairs", "views", "steps"]
+Table = Literal["sessions", "visitors", "pairs", "views", "steps", "missing"]
 
 
 class Counts(NamedTuple):
@@ -16,7 +16,7 @@ class Counts(NamedTuple):
 
     page: Ints
     other: Ints
-    """The second page of a pair, or the page that a step led to."""
+    """The second page of a pair, the page that a step led to, or when a visitor last found the page missing."""
     bucket: Ints
     """When it happened, for live signals."""
     n: Ints

@@ -1,4 +1,4 @@
-"""Users who found the same clusters in a similar order, and what they vote for (Nguyen and Siemon).
+"""Users who found the same clusters in a similar order (Nguyen and Siemon).
 
 For two sequences of lengths Li and Lj with C clusters in common, where Oi(c) is the position of c among those:
 
@@ -6,28 +6,25 @@ For two sequences of lengths Li and Lj with C clusters in common, where Oi(c) is
     overlap = C * C / (Li * Lj)
     support = max(0, 1 - 4 / (C + 1))
     Sim     = order * overlap * support
+
+C is cheap to count, and with the user's best scores it bounds Sim. So a search counts C for every member, and compares
+orders from the highest bound down, until none that is left can enter. It is exact unless its effort runs out first.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pagetrail.core.arrays import Floats, Ints, Rows, kernel, starts_of
-from pagetrail.core.proposals import Proposals
+from pagetrail.core.arrays import Floats, Ints, Mask, Numbers, Rows, inner_kernel, lean_kernel
+from pagetrail.core.population import BLOCK, Bits, Population
 
-
-class Population(NamedTuple):
-    """The users who can be neighbours, known as members."""
-
-    sequences: Rows
-    members_of: Rows
-    """For each cluster, the members whose sequence has it."""
-    score: Floats
-    """For each cluster."""
-
-    @classmethod
-    def of(cls, sequences: Rows, score: Floats) -> "Population":
-        return cls(sequences, sequences.transposed(len(score)), score)
+_FEWEST_SHARED = 4
+_EFFORT_A_COMPARISON = 20
+# Each round's bar is this share of the last. Below the lowest share of the highest bound, one round takes the rest.
+_BAR_KEPT, _LOWEST_BAR = 0.85, 0.02
+_ROUNDING, _TINY = 1 + 1e-9, 1e-300
+_ONE, _ZERO = np.uint64(1), np.uint64(0)
 
 
 class Neighbours(NamedTuple):
@@ -35,167 +32,192 @@ class Neighbours(NamedTuple):
 
     member: Ints
     similarity: Floats
+    is_exact: Mask
+
+
+class Seeker(NamedTuple):
+    """The user whom members are compared with, and room to do so."""
+
+    place_of: Numbers
+    """For each cluster, its place in the user's sequence from 1, or 0."""
+    shared: NDArray[np.uint16]
+    """C, for each row that is still to be compared."""
+    bounds: Floats
+    """For each C, the most that Sim * Lj can be."""
+    block_bound: Floats
+    chosen: Numbers
+    fetched: Numbers
+    shared_places: Bits
+    shared_before: Ints
+
+    @classmethod
+    def among(cls, population: Population) -> "Seeker":
+        clusters, rows = len(population.score), len(population.common)
+        return cls(
+            place_of=np.zeros(clusters, np.uint32),
+            shared=np.empty(rows, np.uint16),
+            bounds=np.zeros(clusters + 1),
+            block_bound=np.empty(rows // BLOCK),
+            chosen=np.empty(2 * BLOCK, np.uint32),
+            fetched=np.empty(2 * BLOCK, np.uint32),
+            shared_places=np.empty(clusters // 64 + 1, np.uint64),
+            shared_before=np.zeros(clusters // 64 + 2, np.int64),
+        )
 
 
 def find_neighbours(population: Population, sequences: Rows, selves: Ints, most: int, above: float) -> Neighbours:
-    """The exact nearest members for each sequence. `selves` has each user's own number as a member, or -1."""
-    found = Neighbours(np.full((sequences.height, most), -1), np.full((sequences.height, most), float(above)))
-    common, met = np.zeros((2, population.sequences.height + 1), np.int64)
-    place_of, rank = np.zeros((2, len(population.score) + 1), np.int64)
-    _search(population, sequences, selves, common, met, place_of, rank, found)
+    """The nearest members for each sequence. `selves` has each user's own number as a member, or -1."""
+    shape, scores = (sequences.height, most), population.score[sequences.values]
+    found = Neighbours(np.full(shape, -1), np.full(shape, float(above)), np.ones(sequences.height, bool))
+    best_first = scores[np.lexsort((-scores, sequences.owners))]
+    _search(population, sequences, best_first, selves, Seeker.among(population), found)
     return found
 
 
-@kernel
+def similarities(population: Population, sequences: Rows, neighbours: Ints) -> Floats:
+    """For a row of members for each sequence. A model does not keep them, since they would double its size."""
+    rows, found = np.append(np.argsort(population.member), -1)[neighbours], np.zeros(neighbours.shape)
+    _compare_given(population, sequences, rows, Seeker.among(population), found)
+    return found
+
+
+@lean_kernel
 def _search(
-    population: Population,
-    sequences: Rows,
-    selves: Ints,
-    common: Ints,
-    met: Ints,
-    place_of: Ints,
-    rank: Ints,
-    found: Neighbours,
+    population: Population, sequences: Rows, best_scores: Floats, selves: Ints, seeker: Seeker, found: Neighbours
 ) -> None:
-    theirs, members_of, last = population.sequences, population.members_of, found.member.shape[1] - 1
     for user in range(len(selves)):
-        length, candidates, best_score = sequences.starts[user + 1] - sequences.starts[user], 0, 0.0
-        for place in range(length):
-            cluster = sequences.values[sequences.starts[user] + place]
-            place_of[cluster] = place + 1
-            best_score = max(best_score, population.score[cluster])
-            for position in range(members_of.starts[cluster], members_of.starts[cluster + 1]):
-                member = members_of.values[position]
-                met[candidates] = member
-                candidates += common[member] == 0
-                common[member] += 1
-        for member in met[:candidates]:
-            shared, begin, end = common[member], theirs.starts[member], theirs.starts[member + 1]
-            common[member] = 0
-            if shared <= 3 or member == selves[user]:
-                continue
-            overlap_and_support = _overlap_and_support(shared, length, end - begin)
-            # The order factor cannot pass the best score, which rules out most candidates unseen.
-            if overlap_and_support * best_score * (1 + 1e-9) < found.similarity[user, last]:
-                continue
-            order = _order(theirs.values[begin:end], length, place_of, population.score, rank) / shared
-            similarity, place = order * overlap_and_support, last + 1
-            while place and (similarity, -member) > (found.similarity[user, place - 1], -found.member[user, place - 1]):
-                place -= 1
-            for later in range(last, place, -1):
-                found.member[user, later] = found.member[user, later - 1]
-                found.similarity[user, later] = found.similarity[user, later - 1]
-            if place <= last:
-                found.member[user, place], found.similarity[user, place] = member, similarity
-        for position in range(sequences.starts[user], sequences.starts[user + 1]):
-            place_of[sequences.values[position]] = 0
+        begin, end = sequences.starts[user], sequences.starts[user + 1]
+        ours, scores = sequences.values[begin:end], 0.0
+        bounds = seeker.bounds[: len(ours) + 1]
+        for shared in range(1, len(bounds)):
+            scores += best_scores[begin + shared - 1]
+            bounds[shared] = scores / shared * _overlap_and_support(shared, len(ours), 1) * _ROUNDING
+        _take_places(seeker, ours, 1)
+        top, best = _count_shared(population, ours, bounds, seeker), found.member[user]
+        found.is_exact[user] = _compare(population, seeker, bounds, top, selves[user], best, found.similarity[user])
+        _take_places(seeker, ours, 0)
 
 
-def similarities(population: Population, neighbours: Ints) -> Floats:
-    """For a row of neighbours for each member. They are worked out again, since they would double a model's size."""
-    found, (place_of, rank) = np.zeros(neighbours.shape), np.zeros((2, len(population.score) + 1), np.int64)
-    _compare(population.sequences, population.score, neighbours, place_of, rank, found)
-    return found
-
-
-@kernel
-def _compare(sequences: Rows, score: Floats, neighbours: Ints, place_of: Ints, rank: Ints, found: Floats) -> None:
-    for user in range(len(neighbours)):
+@lean_kernel
+def _compare_given(population: Population, sequences: Rows, rows: Ints, seeker: Seeker, found: Floats) -> None:
+    for user in range(len(rows)):
         ours = sequences.values[sequences.starts[user] : sequences.starts[user + 1]]
-        place_of[ours] = np.arange(1, len(ours) + 1)
-        for place, member in enumerate(neighbours[user]):
-            theirs = sequences.values[sequences.starts[member] : sequences.starts[member + 1]]
-            if member >= 0 and len(theirs):
-                shared = int(np.count_nonzero(place_of[theirs]))
-                order = _order(theirs, len(ours), place_of, score, rank) / shared
-                found[user, place] = order * _overlap_and_support(shared, len(ours), len(theirs))
-        place_of[ours] = 0
+        _take_places(seeker, ours, 1)
+        for place, row in enumerate(rows[user]):
+            if row >= 0:
+                found[user, place] = _similarity(population, np.uint32(row), seeker, len(ours))
+        _take_places(seeker, ours, 0)
 
 
-@kernel
+@inner_kernel
+def _take_places(seeker: Seeker, ours: Ints, step: int) -> None:
+    for place, cluster in enumerate(ours):
+        seeker.place_of[cluster] = (place + 1) * step
+
+
+@inner_kernel
+def _count_shared(population: Population, ours: Ints, bounds: Floats, seeker: Seeker) -> float:
+    """Work out C for every row, and a bound for each block of rows. Returns the highest."""
+    shared, common, top = seeker.shared, _ZERO, 0.0
+    for cluster in ours:
+        common |= population.bit[cluster]
+    for row in range(len(shared)):
+        shared[row] = _bits_set(population.common[row] & common)
+    for cluster in ours:
+        for row in population.holders[population.holder_starts[cluster] : population.holder_starts[cluster + 1]]:
+            shared[row] += 1
+    for block in range(len(seeker.block_bound)):
+        most, rows = np.uint16(0), shared[block * BLOCK : (block + 1) * BLOCK]
+        for offset in range(len(rows)):
+            most = max(most, rows[offset])
+        seeker.block_bound[block] = bounds[most] / population.shortest[block]
+        top = max(top, seeker.block_bound[block])
+    return top
+
+
+@inner_kernel
+def _compare(
+    population: Population, seeker: Seeker, bounds: Floats, top: float, own: int, best: Ints, similarity: Floats
+) -> bool:
+    """Compare in rounds, each of which takes the rows whose bound reaches a lower bar. False if the effort ran out."""
+    length, effort, bar = len(bounds) - 1, population.effort, top
+    while bar > similarity[-1]:
+        bar, block = bar * _BAR_KEPT if bar > top * _LOWEST_BAR else 0.0, 0
+        while block < len(seeker.block_bound):
+            block, chosen = _choose(population, seeker, bounds, max(bar, similarity[-1], _TINY), block)
+            for index in range(chosen):  # Only so that the waits for memory overlap.
+                seeker.fetched[index] = population.clusters[population.starts[seeker.chosen[index]]]
+            for row in seeker.chosen[:chosen]:
+                theirs = population.starts[row + 1] - population.starts[row]
+                effort -= _EFFORT_A_COMPARISON + theirs * (1 + length // 128)
+                if effort < 0:
+                    return False
+                new = _similarity(population, row, seeker, length)
+                if new >= similarity[-1] and population.member[row] != own:
+                    _enter(population.member[row], new, best, similarity)
+    return True
+
+
+@inner_kernel
+def _choose(population: Population, seeker: Seeker, bounds: Floats, bar: float, block: int) -> tuple[int, int]:
+    """Take the next rows whose bound may reach the bar. Returns the block to go on from, and how many it took."""
+    chosen, needed = 0, _FEWEST_SHARED
+    while block < len(seeker.block_bound) and chosen < BLOCK:
+        if seeker.block_bound[block] >= bar:
+            while bounds[needed] / population.shortest[block] < bar:
+                needed += 1
+            seeker.block_bound[block] = bounds[needed - 1] / population.shortest[block]
+            enough, rows = _ZERO, seeker.shared[block * BLOCK : (block + 1) * BLOCK]
+            for offset in range(len(rows)):
+                enough |= np.uint64(rows[offset] >= needed) << np.uint64(offset)
+            while enough:
+                offset = _bits_set(~enough & enough - _ONE)
+                seeker.chosen[chosen], rows[offset] = block * BLOCK + offset, 0
+                chosen, enough = chosen + 1, enough & enough - _ONE
+        block += 1
+    return block, chosen
+
+
+@inner_kernel
+def _enter(member: int, new: float, best: Ints, similarity: Floats) -> None:
+    place = len(best)
+    while place and (new, -member) > (similarity[place - 1], -best[place - 1]):
+        place -= 1
+        if place + 1 < len(best):
+            best[place + 1], similarity[place + 1] = best[place], similarity[place]
+        best[place], similarity[place] = member, new
+
+
+@inner_kernel
+def _similarity(population: Population, row: np.uint32, seeker: Seeker, length: int) -> float:
+    """Our position of a shared cluster is the number of shared places up to its own. Those are kept as bits."""
+    theirs = population.clusters[population.starts[row] : population.starts[row + 1]]
+    for word in range(length // 64 + 1):
+        places = _ZERO
+        for cluster in theirs:
+            place = seeker.place_of[cluster]
+            places |= np.uint64(place > 0 and place >> 6 == word) << np.uint64(place & 63)
+        seeker.shared_places[word] = places
+        seeker.shared_before[word + 1] = seeker.shared_before[word] + _bits_set(places)
+    order, shared = 0.0, 0
+    for cluster in theirs:
+        place = seeker.place_of[cluster]
+        shared += place > 0
+        up_to_it = seeker.shared_places[place >> 6] << np.uint64(63 - (place & 63))
+        distance = abs(seeker.shared_before[place >> 6] + _bits_set(up_to_it) - shared)
+        order += (place > 0) * population.score[cluster] * population.closeness[np.uint64(distance)]
+    return order / shared * _overlap_and_support(shared, length, len(theirs))
+
+
+@inner_kernel
 def _overlap_and_support(shared: int, one_length: int, other_length: int) -> float:
-    return shared * shared / (one_length * other_length) * (1 - 4 / (shared + 1))
+    return shared * shared / (one_length * other_length) * max(0.0, 1 - 4 / (shared + 1))
 
 
-@kernel
-def _order(theirs: Ints, length: int, place_of: Ints, score: Floats, rank: Ints) -> float:
-    """The sum in the order factor. `place_of` gives a cluster's place in our sequence from 1, or 0."""
-    for place in range(length + 1):
-        rank[place] = 0
-    for cluster in theirs:
-        rank[place_of[cluster]] = 1
-    rank[0] = 0
-    for place in range(length):
-        rank[place + 1] += rank[place]
-    total, their_rank = 0.0, 0
-    for cluster in theirs:
-        if place_of[cluster]:
-            their_rank += 1
-            total += score[cluster] / np.sqrt(abs(rank[place_of[cluster]] - their_rank) + 1)
-    return total
-
-
-def propose_by_neighbours(
-    population: Population, sequences: Rows, voters: Rows, pages_of: Rows, min_share: float, n: int
-) -> Proposals:
-    """Pages of the clusters that enough of each user's voters have visited and the user has not.
-
-    Clusters take turns, the most agreed first, and each gives its next most visited page. Strengths follow that order.
-    """
-    room = int(np.count_nonzero(voters.lengths)) * n
-    out = Proposals(np.zeros_like(voters.starts), np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64))
-    votes, agreed = np.zeros((2, pages_of.height + 1), np.int64)
-    _vote(population.sequences, sequences, voters, pages_of, float(min_share), n, votes, agreed, out)
-    return out
-
-
-@kernel
-def _vote(
-    theirs: Rows,
-    ours: Rows,
-    voters: Rows,
-    pages_of: Rows,
-    min_share: float,
-    n: int,
-    votes: Ints,
-    agreed: Ints,
-    out: Proposals,
-) -> None:
-    size = 0
-    for user in range(len(voters.starts) - 1):
-        turnout, named, chosen = voters.starts[user + 1] - voters.starts[user], 0, 0
-        for voter in voters.values[voters.starts[user] : voters.starts[user + 1]]:
-            for position in range(theirs.starts[voter], theirs.starts[voter + 1]):
-                cluster = theirs.values[position]
-                agreed[named] = cluster
-                named += votes[cluster] == 0
-                votes[cluster] += 1
-        for position in range(ours.starts[user], ours.starts[user + 1]):
-            votes[ours.values[position]] = 0
-        for position in range(named):
-            cluster, place = agreed[position], chosen
-            if not votes[cluster] or votes[cluster] / turnout < min_share:
-                votes[cluster] = 0
-                continue
-            while place and (votes[cluster], -cluster) > (votes[agreed[place - 1]], -agreed[place - 1]):
-                agreed[place] = agreed[place - 1]
-                place -= 1
-            agreed[place] = cluster
-            chosen += 1
-        for turn in range(n if chosen else 0):
-            for cluster in agreed[:chosen]:
-                position = pages_of.starts[cluster] + turn
-                if position < pages_of.starts[cluster + 1] and size - out.starts[user] < n:
-                    out.page[size], out.source[size] = pages_of.values[position], cluster
-                    out.strength[size] = 1 / (turn + 2 - votes[cluster] / turnout)
-                    size += 1
-        for cluster in agreed[:chosen]:
-            votes[cluster] = 0
-        out.starts[user + 1] = size
-
-
-def voters_of(members: Ints, min_neighbours: int) -> Rows:
-    """From rows of neighbours: all of a user's if they are enough, else none."""
-    present = members >= 0
-    present &= present.sum(axis=1, keepdims=True) >= min_neighbours
-    return Rows(starts_of(present.sum(axis=1)), members[present])
+@inner_kernel
+def _bits_set(bits: np.uint64) -> int:
+    """The compiler knows this way of counting, and makes it one instruction."""
+    bits -= bits >> _ONE & np.uint64(0x5555555555555555)
+    bits = (bits & np.uint64(0x3333333333333333)) + (bits >> np.uint64(2) & np.uint64(0x3333333333333333))
+    bits = bits + (bits >> np.uint64(4)) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return int(np.int64(bits * np.uint64(0x0101010101010101) >> np.uint64(56)))

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
-from pagetrail.core.urls import paths_pattern
+from pagetrail.core.urls import leads_away, paths_pattern
 
 USUAL_PRIVATE_PAGES = (
     *("/admin", "/administrator", "/wp-admin", "/wp-login"),
@@ -41,6 +42,11 @@ class Privacy:
         self._private = re.compile(_LEAD + paths_pattern(private_pages), re.I | re.S)
         self._min_visitors = min_visitors
 
+    @classmethod
+    @lru_cache(maxsize=8)
+    def of(cls, private_pages: tuple[str, ...], min_visitors: int) -> "Privacy":
+        return cls(private_pages, min_visitors)
+
     def visitors_needed(self, page: str) -> float:
         """How many different users must have seen a page before it is shown.
 
@@ -49,6 +55,6 @@ class Privacy:
         [3, inf, 30]
         """
         routed = re.sub(r"^/?(?:index\.php/?)?", "/", page)
-        if self._private.match(page) or self._private.match(routed):
+        if self._private.match(page) or self._private.match(routed) or leads_away(page):
             return float("inf")
         return self._min_visitors * (RANDOM_SEGMENT_FACTOR if looks_random(page) else 1)

@@ -13,4 +13,4 @@ class Proposals(NamedTuple):
     strength: Floats
     """From 0 to 1."""
     source: Ints
-    """The visited page or the cluster behind the entry."""
+    """The visited page behind the entry, or -2 less the cluster, or -1 for neither."""

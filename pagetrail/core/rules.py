@@ -4,7 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import NO_INTS, Floats, Ints, Rows, kernel
+from pagetrail.core.arrays import (
+    NO_INTS,
+    Floats,
+    Ints,
+    Mask,
+    Numbers,
+    Rows,
+    blank_marks,
+    lean_kernel,
+    starts_of,
+)
 from pagetrail.core.proposals import Proposals
 
 
@@ -21,6 +31,10 @@ class Rules(NamedTuple):
     """Those that hold the antecedent and the consequent."""
     confidence: Floats
 
+    def only(self, kept: Mask) -> "Rules":
+        columns = self.consequent[kept], self.baskets[kept], self.confidence[kept]
+        return Rules(self.added_page, self.first_child, starts_of(kept)[self.first_rule], *columns)
+
 
 NO_RULES = Rules(np.array([-1]), np.array([1, 1]), np.array([0, 0]), NO_INTS, NO_INTS, np.empty(0))
 
@@ -30,25 +44,23 @@ def propose_by_rules(rules: Rules, observed: Rows, pages: int) -> Proposals:
 
     Rows of `observed` hold different pages, the latest first. An entry's source is the latest page of its antecedent.
     """
-    starts = np.zeros_like(observed.starts)
-    page, source, strength = NO_INTS, NO_INTS, np.empty(0)
-    entry_of, stack = np.full(pages, -1), np.empty((len(rules.added_page), 2), np.int64)
-    user = 0
+    starts, stack = np.zeros(len(observed.starts), np.int64), np.empty((len(rules.added_page), 2), np.int64)
+    out, user = Proposals(starts, NO_INTS, np.empty(0), NO_INTS), 0
     while user < observed.height:
-        more = np.empty(pages + len(page) + 64 * observed.height, np.int64)
-        used = starts[user]
-        page, source = np.concatenate([page[:used], more]), np.concatenate([source[:used], more])
-        strength = np.concatenate([strength[:used], more.view(float)])
-        user = _match(rules, observed, user, entry_of, stack, Proposals(starts, page, strength, source))
-    return Proposals(starts, page, strength, source)
+        used, room = starts[user], pages + 2 * len(out.page) + 64 * observed.height
+        had, out = out, Proposals(starts, np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64))
+        for column, filled in zip(out[1:], had[1:]):
+            column[:used] = filled[:used]
+        user = _match(rules, observed, user, blank_marks(pages), stack, out)
+    return out
 
 
-@kernel
-def _match(rules: Rules, observed: Rows, first_user: int, entry_of: Ints, stack: Ints, out: Proposals) -> int:
+@lean_kernel
+def _match(rules: Rules, observed: Rows, first_user: int, place_of: Numbers, stack: Ints, out: Proposals) -> int:
     """Returns the first user for whom there was no room."""
     for user in range(first_user, len(observed.starts) - 1):
         size = out.starts[user]
-        if size + len(entry_of) > len(out.page):
+        if size + len(place_of) > len(out.page):
             return user
         stack[0, 0], stack[0, 1], depth = 0, observed.starts[user + 1], 1
         while depth:
@@ -56,13 +68,13 @@ def _match(rules: Rules, observed: Rows, first_user: int, entry_of: Ints, stack:
             node, latest = stack[depth, 0], stack[depth, 1]
             for rule in range(rules.first_rule[node], rules.first_rule[node + 1]):
                 page = rules.consequent[rule]
-                if entry_of[page] < out.starts[user]:
-                    entry_of[page] = size
+                if not place_of[page]:
+                    place_of[page] = size - out.starts[user] + 1
                     out.page[size], out.strength[size] = page, 0.0
                     size += 1
-                if rules.confidence[rule] > out.strength[entry_of[page]]:
-                    out.strength[entry_of[page]] = rules.confidence[rule]
-                    out.source[entry_of[page]] = observed.values[latest]
+                entry = out.starts[user] + place_of[page] - 1
+                if rules.confidence[rule] > out.strength[entry]:
+                    out.strength[entry], out.source[entry] = rules.confidence[rule], observed.values[latest]
             for position in range(observed.starts[user], observed.starts[user + 1]):
                 low, high = rules.first_child[node], rules.first_child[node + 1]
                 while high - low > 1:
@@ -73,5 +85,7 @@ def _match(rules: Rules, observed: Rows, first_user: int, entry_of: Ints, stack:
                 if low < high and rules.added_page[low] == observed.values[position]:
                     stack[depth, 0], stack[depth, 1] = low, min(latest, position)
                     depth += 1
+        for entry in range(out.starts[user], size):
+            place_of[out.page[entry]] = 0
         out.starts[user + 1] = size
     return len(observed.starts) - 1

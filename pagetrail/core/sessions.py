@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import Ints, Mask, Rows, kernel
+from pagetrail.core.arrays import Ints, Mask, Rows, kernel, starts_of
 from pagetrail.core.crawlers import signs
 from pagetrail.core.timelines import Timelines
 from pagetrail.settings import Settings
@@ -50,6 +50,18 @@ class Sessions(NamedTuple):
     @property
     def by_user(self) -> Rows:
         return Rows(self.starts[self.user_starts], self.page)
+
+    @property
+    def last_time(self) -> Ints:
+        """Of each user's last hit, or 0."""
+        return Rows(self.starts[self.user_starts], self.time).last()
+
+    def only(self, kept: Mask) -> "Sessions":
+        """For the same users. A session that is left with no hit is gone."""
+        hits = self.by_session.only(kept)
+        is_left = hits.lengths > 0
+        starts = np.append(hits.starts[:-1][is_left], hits.starts[-1])
+        return Sessions(starts_of(is_left)[self.user_starts], starts, self.time[kept], hits.values)
 
 
 def sessionize(timelines: Timelines, cutting: Cutting) -> Sessions:

@@ -5,10 +5,11 @@ from posixpath import normpath
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from pagetrail.core.categories import ARROW
 from pagetrail.core.fields import MAX_PAGE_BYTES, clean_address
 from pagetrail.core.urls import is_url, split_origin
 from pagetrail.errors import BadHit
-from pagetrail.settings import REWRITE_ARROW, Settings
+from pagetrail.settings import Settings
 
 _ROUNDS_OF_REWRITING = 5
 _ALREADY_SPELT = re.compile(r"(?:/[a-z0-9_-]++)++")
@@ -26,7 +27,7 @@ class Spelling(NamedTuple):
 
     @classmethod
     def of(cls, settings: Settings) -> "Spelling":
-        rules = (rule.rpartition(REWRITE_ARROW) for rule in settings.rewrite_pages)
+        rules = (rule.rpartition(ARROW) for rule in settings.rewrite_pages)
         rewrites = tuple((re.compile(pattern.strip()), replacement.strip()) for pattern, _, replacement in rules)
         return cls(settings.keep_host, settings.keep_endings, settings.ignore_case, rewrites)
 

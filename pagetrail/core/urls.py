@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 _ORIGIN = re.compile(r"(?:(?P<scheme>https?:)|(?=//[^/?#]*\.))//(?:[^/?#]*@)?(?P<host>[^/?#]*)", re.IGNORECASE)
+_AWAY = re.compile(r"[/\\]{2}|(?:javascript|vbscript|data|blob|file|ftp|https?|wss?):|[a-z][\w+.-]*://", re.IGNORECASE)
+_IGNORED_IN_LINKS = re.compile(r"\A[\x00-\x20]+|[\t\n\r]")
 _USUAL_PORT = re.compile(r"\.?(?::80|:443)?\Z")
 _RELATIVE_WITH_QUERY = re.compile(r"[^?#]*\?[^=#]*=")
 _PARAMETER_IN_TEXT = re.compile(r'(?<=[?&#;])(?P<name>[^\s"?&#;=]{1,100}=)(?:(?!#[^\s"&=]{1,100}=)[^\s"&]){0,2048}')
@@ -95,11 +97,21 @@ def split_origin(page: str) -> tuple[str, str]:
     return _USUAL_PORT.sub("", origin["host"].lower()), "/" + page[origin.end() :].lstrip("/")
 
 
+def leads_away(page: str) -> bool:
+    r"""Whether a browser would take it, as a link, for a script or for another site.
+
+    >>> [leads_away(page) for page in ("Java\tScript:x", "/\\example.com", "ftp://a.b", "sku:7", "/a//b")]
+    [True, True, True, False, False]
+    """
+    return bool(_AWAY.match(_IGNORED_IN_LINKS.sub("", page)))
+
+
 def is_robots_file(page: str) -> bool:
     return page.endswith("/robots.txt") and page.count("/") == 1
 
 
 def paths_pattern(paths: Iterable[str]) -> str:
-    """Matches at the start of each of these paths and of all below them. `*` stands for any text."""
-    patterns = (re.escape(path.rstrip("/")).replace(r"\*", ".*") for path in paths)
+    """Matches at the start of each of these paths and of all below them. `*` stands for any text, and is a group."""
+    stars = (re.escape(path.rstrip("/")).replace(r"\*", "(.*?)") for path in paths)
+    patterns = (re.sub(r"\(\.\*\?\)$", "([^/?&]*)", each) for each in stars)
     return rf"(?:{'|'.join(patterns) or '(?!)'})(?:[/?.;&]|$)"

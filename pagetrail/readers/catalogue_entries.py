@@ -1,5 +1,6 @@
 """Entries of the catalogue as JSON objects and rows of a table, and as the messages of its topic."""
 
+import re
 import reprlib
 from collections.abc import Mapping
 from functools import lru_cache
@@ -44,7 +45,7 @@ class EntryCleaner:
 
     def __init__(self, settings: Settings) -> None:
         self._spelling, self._zone = Spelling.of(settings), ZoneInfo(settings.timezone)
-        self._orders = allowed_orders(settings.date_order)
+        self._orders, self._levels = allowed_orders(settings.date_order), list(map(_plain, settings.levels))
 
     def page(self, value: object) -> str:
         if is_hide(page := self._spelling.page(value)):
@@ -79,8 +80,12 @@ class EntryCleaner:
         patch: Patch = {}
         if "title" in fields:
             patch["title"] = _words("title", fields["title"], MAX_TITLE)
-        if "categories" in fields:
+        levels = [fields.get(level) for level in self._levels]
+        # A level may itself be named category.
+        if "categories" in fields and not any(levels):
             patch["categories"] = _categories(fields["categories"])
+        elif fields.keys() & self._levels:
+            patch["categories"] = _categories(levels)
         if (hidden := fields.get("hidden")) is not None and (word := str(hidden).strip().lower()):
             if word not in _TRUTH:
                 raise BadHit(f"hidden is {reprlib.repr(hidden)}. Write true or false")
@@ -147,11 +152,13 @@ def _categories(value: object) -> tuple[str, ...]:
     """
     if isinstance(value, str):
         try:
-            value = orjson.loads(value) if value.startswith("[") else value.replace("|", ">").split(">")
+            value = orjson.loads(value) if value.startswith("[") else [*filter(str.strip, re.split("[|>]", value))]
         except orjson.JSONDecodeError:
             raise BadHit("categories is not a JSON list. Write it as News > Sport") from None
     levels = value if isinstance(value, list) else [value]
-    categories = tuple(filter(None, (_words("a category", level, MAX_CATEGORY) for level in levels)))
+    categories = [_words("a category", level, MAX_CATEGORY) for level in levels]
+    while categories and not categories[-1]:
+        categories.pop()
     if len(categories) > MAX_CATEGORIES:
         raise BadHit(f"categories has more than {MAX_CATEGORIES} levels")
-    return categories
+    return tuple(categories)

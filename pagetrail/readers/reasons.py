@@ -22,6 +22,7 @@ SKIPS = {
     "excluded": "excluded page",
 }
 """These were understood, and are no page view."""
+_OF_THE_TRACKER = {"privacy_signal": "Global Privacy Control", "one_address": "too many from one address"}
 
 # The first that fits the text of a fault is its kind.
 _FAULTS = {
@@ -47,6 +48,10 @@ class Reason(NamedTuple):
     @property
     def is_fault(self) -> bool:
         return self.kind not in SKIPS
+
+
+def in_words(kind: str) -> str:
+    return SKIPS.get(kind) or _OF_THE_TRACKER.get(kind) or f"unreadable ({kind.replace('_', ' ')})"
 
 
 def kind_of(text: str) -> str:

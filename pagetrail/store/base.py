@@ -24,6 +24,11 @@ class Job(NamedTuple):
     hits_removed: int = 0
     rules_baskets: int = 0
     """The support of the weakest rule, which the limit on rules raises."""
+    neighbour_recall: float | None = None
+    """Against an exact search, on a sample. None if the search was exact."""
+    blend: str = "usual"
+    """Whether its weights are the usual ones, those of an earlier job, or newly fitted."""
+    blend_examples: int = 0
 
 
 class Recorded(NamedTuple):
@@ -38,7 +43,7 @@ class Recorded(NamedTuple):
 
 class CatalogueState(NamedTuple):
     version: bytes = b""
-    """Changes with any entry's say in what is shown."""
+    """Changes with any entry, and with the pages that are gone."""
     fence_ms: int = 0
     """A list must have been made knowing of all that was hidden or had expired by then."""
     withdraw: bytes = b""
@@ -107,6 +112,9 @@ class Commit(NamedTuple):
     """The change in each of those pages' stored hits."""
     page_texts: list[str]
     """Needed only where they rise."""
+    viewed_pages: list[bytes]
+    viewed_ms: list[str]
+    """Of their last views. Lua takes longer to write a number than Python does."""
     marked_pages: list[bytes]
     days: dict[int, int]
     """The change in each day's stored hits. Zero still records that the day had one."""
@@ -182,6 +190,11 @@ class Catalogue(Protocol):
 
     def read_part(self, part: int) -> dict[str, Entry]: ...
 
+    def gone(self) -> set[str]: ...
+
+    def set_gone(self, gone: Collection[str], back: Collection[str], now_ms: int) -> None:
+        """To the lists this is like hiding and showing. It follows from the hits, so no topic or backup has it."""
+
     def any_closes(self, after_ms: int, until_ms: int) -> bool: ...
 
     def raise_fence(self, fence_ms: int) -> None: ...
@@ -211,6 +224,9 @@ class Shard(Protocol):
 
     def page_hits(self) -> dict[bytes, int]:
         """The stored hits of every page."""
+
+    def last_views(self, pages: Sequence[bytes]) -> list[int]:
+        """When each page was last there for anyone, or zero. It never falls while the page has a hit."""
 
     def commit(self, commit: Commit) -> Refusal | None:
         """Apply all of it and mark the users who changed, or nothing."""

@@ -1,11 +1,11 @@
 """The catalogue as a store keeps it: in parts, so that a reader follows a change by reading one of them again."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from zlib import crc32
 
 import orjson
 
-from pagetrail.core.catalogue import Entry, by_page
+from pagetrail.core.catalogue import HIDE, Entry, by_page
 from pagetrail.encoding import small_json
 from pagetrail.store.base import Store
 
@@ -29,9 +29,12 @@ def scan_keyed(store: Store) -> Iterator[dict[str, Entry]]:
     return map(store.catalogue.read_part, store.catalogue.versions())
 
 
-def read_keyed(store: Store) -> dict[str, Entry]:
-    """By key."""
-    return {key: entry for part in scan_keyed(store) for key, entry in part.items()}
+def read_keyed(store: Store, pages: Collection[str] | None = None) -> dict[str, Entry]:
+    """By key. If pages are given, it need have no others."""
+    parts = (
+        store.catalogue.versions() if pages is None else {part_of(lead + page) for page in pages for lead in ("", HIDE)}
+    )
+    return {key: entry for part in parts for key, entry in store.catalogue.read_part(part).items()}
 
 
 def read_catalogue(store: Store) -> dict[str, Entry]:

@@ -15,7 +15,7 @@ from redis import Redis, RedisCluster, exceptions
 from redis.sentinel import MasterNotFoundError
 
 from pagetrail.errors import Full, Moving, PagetrailError, Unavailable
-from pagetrail.store.servers import Servers
+from pagetrail.store.servers import PATIENCE_SECONDS, Servers
 
 Item = TypeVar("Item")
 Word = str | bytes | int | float
@@ -57,8 +57,9 @@ def in_calls(values: Sequence[Item], size: int = FIELDS_A_CALL) -> Iterator[Sequ
 class Connection:
     """Safe to share between threads. It connects when it is first used."""
 
-    def __init__(self, url: str) -> None:
-        self._servers = Servers.of(url)
+    def __init__(self, url: str, patience: float = PATIENCE_SECONDS) -> None:
+        """`patience` is how many seconds a reply may take."""
+        self._servers, self._patience = Servers.of(url), patience
         self.address = str(self._servers)
         self.may_overfill = False
         self._clients: list[Redis | RedisCluster] = []
@@ -79,7 +80,7 @@ class Connection:
         if not self._clients:
             with self._connecting, self._explaining():
                 if not self._clients:
-                    self._clients.append(self._servers.connect())
+                    self._clients.append(self._servers.connect(self._patience))
         return self._clients[0]
 
     @property
@@ -96,6 +97,12 @@ class Connection:
             self.run("write", [key], command=command, values=values)
         else:
             self.call(command, key, *values)
+
+    def values(self, keys: Sequence[str]) -> list[bytes | None]:
+        """Of strings, which on a Cluster may be in any slots."""
+        if self.is_cluster:
+            return [self.call("GET", key) for key in keys]
+        return [value for some in in_calls(keys) for value in self.call("MGET", *some)]
 
     def fields(self, key: str, fields: Sequence[str | bytes]) -> list[bytes]:
         """Values of a hash, empty where there is none."""

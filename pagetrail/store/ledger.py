@@ -33,6 +33,7 @@ TABLES: Mapping[Table, Layout] = {
     "pairs": Layout(np.dtype([_PAGE, _OTHER, _N]), 128, "both pages"),
     "views": Layout(np.dtype([_PAGE, _BUCKET, _N]), 8),
     "steps": Layout(np.dtype([_PAGE, _OTHER, _BUCKET, _N]), 32),
+    "missing": Layout(np.dtype([_PAGE, _OTHER, _N]), 4),
 }
 PARTS: Mapping[Table, list[str]] = {
     table: [f"{table}:{part}" for part in range(layout.parts)] for table, layout in TABLES.items()

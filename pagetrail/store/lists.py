@@ -1,8 +1,10 @@
 """The public form of a list: {"pages": [...], "scores": [...], "reasons": [...]}, and for a user's also "time"."""
 
+from itertools import repeat
+
 import orjson
 
-from pagetrail.core.recommendation import Recommendation
+from pagetrail.core.recommendation import Entry
 from pagetrail.encoding import small_json
 
 USER_LIST_SECONDS = 30 * 86400
@@ -20,6 +22,6 @@ def pages_in(body: bytes) -> list[str]:
     return pages
 
 
-def decode_list(body: bytes) -> list[Recommendation]:
+def decode_list(body: bytes) -> list[Entry]:
     stored = orjson.loads(body)
-    return list(map(Recommendation, stored["pages"], stored["scores"], stored["reasons"]))
+    return list(zip(stored["pages"], stored["scores"], stored["reasons"], repeat(None)))

@@ -52,6 +52,7 @@ class MemoryStore:
         self._parked: dict[str, bytes] = {}
         self._sequences: dict[str, bytes] = {}
         self._page_hits: Counter[bytes] = Counter()
+        self._last_views: dict[bytes, int] = {}
         self._texts: dict[bytes, str] = {}
         self._days: Counter[int] = Counter()
         self._swept_ms = 0
@@ -111,6 +112,9 @@ class MemoryStore:
     def page_hits(self) -> dict[bytes, int]:
         return +self._page_hits
 
+    def last_views(self, pages: Sequence[bytes]) -> list[int]:
+        return [self._last_views.get(page, 0) for page in pages]
+
     def _version(self, user: str) -> bytes:
         return self._heads.get(user, b"")[VERSION]
 
@@ -133,6 +137,10 @@ class MemoryStore:
         for page, change, text in zip(commit.pages, commit.page_hits, commit.page_texts):
             self._page_hits[page] += change
             self._texts.setdefault(page, text)
+            if not self._page_hits[page]:
+                self._last_views.pop(page, None)
+        for page, ms in zip(commit.viewed_pages, commit.viewed_ms):
+            self._last_views[page] = max(self._last_views.get(page, 0), int(ms))
         self._marked_pages |= dict.fromkeys(commit.marked_pages, commit.version)
         self._days.update(commit.days)
         totals: dict[str, Any] = {name: getattr(self._state, name) + change for name, change in commit.totals.items()}

@@ -1,6 +1,7 @@
 """The catalogue in this process. base.py says what its methods promise."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from pagetrail.core.catalogue import NEVER, Changes, Entry, is_hide
 from pagetrail.store.base import CatalogueState
@@ -13,6 +14,7 @@ class MemoryCatalogue:
         self.state = CatalogueState()
         self._parts: dict[int, dict[str, Entry]] = defaultdict(dict)
         self._versions: dict[int, bytes] = {}
+        self._gone: set[str] = set()
 
     def put(self, changes: Changes, now_ms: int) -> None:
         token, closed_by = new_token().encode(), max(now_ms, self.state.fence_ms)
@@ -23,12 +25,21 @@ class MemoryCatalogue:
                 part[key] = new
             closed, closes = (entry.closes_ms if entry else NEVER for entry in (old, new))
             declared = 0 if is_hide(key) else bool(new) - bool(old)
-            if declared or closes != closed:
+            if new != old:
                 self._versions[part_of(key)], self.state = token, self.state._replace(version=token)
             if declared < 0 or (closes < closed and closes <= closed_by):
                 self.state = self.state._replace(withdraw=token, fence_ms=closed_by + 1)
             if closes > closed_by and (declared > 0 or closed <= closed_by):
                 self.state = self.state._replace(reopen=token)
+
+    def gone(self) -> set[str]:
+        return set(self._gone)
+
+    def set_gone(self, gone: Collection[str], back: Collection[str], now_ms: int) -> None:
+        token, self._gone = new_token().encode(), self._gone.union(gone).difference(back)
+        self.state = self.state._replace(version=token, reopen=token if back else self.state.reopen)
+        if gone:
+            self.state = self.state._replace(withdraw=token, fence_ms=max(now_ms, self.state.fence_ms) + 1)
 
     def versions(self) -> dict[int, bytes]:
         return dict(self._versions)

@@ -19,6 +19,7 @@ _HIT = np.dtype({"names": ["stamp", "page"], "formats": ["<i8", "<i8"], "offsets
 _STAMP_MASK = 2**48 - 1
 _NEW_USER = HEADER.pack(FORMAT, 0, b"", 0, 0)
 _USERS_A_READ = 1000
+_USERS_A_SCAN_STEP = 400  # A scan keeps Redis busy for long, so readers get their turn more often.
 
 
 class Rewrite(NamedTuple):
@@ -87,11 +88,13 @@ def rewritten(
     )
 
 
-def read_in_groups(store: Store | Shard, users: Sequence[str]) -> Iterator[tuple[list[str], list[bytes]]]:
+def read_in_groups(
+    store: Store | Shard, users: Sequence[str], most: int = _USERS_A_READ
+) -> Iterator[tuple[list[str], list[bytes]]]:
     """Users with their records, a bounded amount at a time."""
     done = 0
     while done < len(users):
-        records = store.read_records(users[done : done + _USERS_A_READ])
+        records = store.read_records(users[done : done + most])
         yield list(users[done : done + len(records)]), records
         done += len(records)
 
@@ -99,7 +102,7 @@ def read_in_groups(store: Store | Shard, users: Sequence[str]) -> Iterator[tuple
 def scan_timelines(store: Store, shard: Shard | None = None) -> Iterator[tuple[list[str], Timelines]]:
     """Every user of a site or of one of its shards once, in order of text."""
     everyone = {user for each in ([shard] if shard else store.shards) for users in each.scan_users() for user in users}
-    for users, records in read_in_groups(shard or store, sorted(everyone)):
+    for users, records in read_in_groups(shard or store, sorted(everyone), _USERS_A_SCAN_STEP):
         yield users, unpack(records)
 
 

@@ -1,6 +1,6 @@
 """The catalogue in Redis, beside the first shard. base.py says what the methods of a catalogue promise."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from pagetrail.core.catalogue import HIDE, NEVER, Changes, Entry, is_hide
@@ -44,7 +44,8 @@ class RedisCatalogue:
     def _put(self, changes: Sequence[Change], now_ms: int, **terms: object) -> bool:
         keys, far = self._keys, self._redis.is_cluster
         touched = [keys.meta, keys.catalogue_versions, keys.closing, keys.catalogue_unannounced, keys.catalogue_offsets]
-        touched += [keys.counters, keys.outbox, *(self._part(key) for key, *_ in changes), *[keys.titles] * (not far)]
+        touched += [keys.counters, keys.outbox, keys.gone, keys.catalogue_token]
+        touched += [*(self._part(key) for key, *_ in changes), *[keys.titles] * (not far)]
         rows = [
             (key, part_of(key), pack_entry(new), new.closes_ms if new else NEVER, is_hide(key), time_ms)
             for key, new, time_ms in changes
@@ -69,13 +70,24 @@ class RedisCatalogue:
 
     # Lists
 
-    def closed(self, pages: Sequence[str], now_ms: int) -> set[str]:
-        """Those of the pages that are hidden or have expired."""
-        found = set[str]()
+    def closing_times(self, pages: Sequence[str]) -> list[int]:
+        """From when each page is not shown, because it is hidden, expires or is gone."""
+        found = []
         for some in in_calls(pages):
             times = self._redis.call("ZMSCORE", self._keys.closing, *some, *(HIDE + page for page in some))
-            found.update(page for page, ms in zip([*some, *some], times) if ms is not None and float(ms) <= now_ms)
+            for own, hide, is_gone in zip(
+                times, times[len(some) :], self._redis.call("SMISMEMBER", self._keys.gone, *some)
+            ):
+                found.append(0 if is_gone or hide is not None else NEVER if own is None else int(float(own)))
         return found
+
+    def gone(self) -> set[str]:
+        return {page.decode() for some in self._redis.scan("SSCAN", self._keys.gone) for page in some}
+
+    def set_gone(self, gone: Collection[str], back: Collection[str], now_ms: int) -> None:
+        for name, pages in ("gone", gone), ("back", back):
+            for some in in_calls(list(pages), ENTRIES_A_SCRIPT):
+                self._put([], now_ms, **{name: some})
 
     def any_closes(self, after_ms: int, until_ms: int) -> bool:
         return bool(self._redis.call("ZCOUNT", self._keys.closing, f"({after_ms}", until_ms))

@@ -116,7 +116,7 @@ class RedisShard:
     def commit(self, commit: Commit) -> Refusal | None:
         keys = self.keys
         touched = [keys.meta, keys.counters, keys.lease + HOLD, keys.heads, keys.chunks, keys.notes, keys.unannounced]
-        touched += [keys.marks[commit.mark], keys.page_hits, keys.texts, keys.marked_pages, keys.days]
+        touched += [keys.marks[commit.mark], keys.page_hits, keys.texts, keys.marked_pages, keys.days, keys.last_views]
         touched += [keys.tail + part for part in commit.tails]
         arguments = commit._asdict() | {"heads": _flat(commit.heads), "notes": _flat(commit.notes), "tails": None}
         arguments["chunks"] = list(chain.from_iterable(commit.chunks))
@@ -128,6 +128,9 @@ class RedisShard:
     def page_hits(self) -> dict[bytes, int]:
         found = self.redis.scan("HSCAN", self.keys.page_hits)
         return {page: int(hits) for some in found for page, hits in some.items()}
+
+    def last_views(self, pages: Sequence[bytes]) -> list[int]:
+        return [int(ms or 0) for ms in self.redis.fields(self.keys.last_views, pages)]
 
     def correct_page_hits(self, page: bytes, hits: int) -> None:
         self.redis.write(*(("HSET", self.keys.page_hits, page, hits) if hits else ("HDEL", self.keys.page_hits, page)))
@@ -250,7 +253,7 @@ class RedisShard:
 
     def mark_pages(self, ids: Sequence[bytes], texts: Sequence[str]) -> None:
         redis, keys, mark = self.redis.overfilling(), [self.keys.marked_pages, self.keys.texts], secrets.token_bytes(8)
-        for some, their_texts in zip(in_calls(ids), in_calls(texts)):
+        for some, their_texts in zip(in_calls(ids, _LISTS_A_SCRIPT), in_calls(texts, _LISTS_A_SCRIPT)):
             redis.run("mark_pages", keys, ids=some, texts=their_texts, mark=mark)
 
     def write_page_lists(self, lists: Sequence[PageList], trending: bytes | None, basis: Basis | None) -> bool:

@@ -39,15 +39,17 @@ def bytes_by_kind(store: RedisStore) -> dict[str, int]:
     redis, total, model = store.redis, Counter[str](), store.state().model
 
     def of_lists(index: str, keys: list[bytes], each: int) -> int:
-        sizes = [redis.call("MEMORY USAGE", key) for key in keys]
-        return round(fmean([size + each if size else 0 for size in sizes] or [0]) * int(redis.call("HLEN", index)))
+        # On a Cluster one call cannot reach keys in different slots.
+        calls = in_calls(keys, 1 if redis.is_cluster else _LISTS_SAMPLED)
+        size = sum(redis.run("memory_usage", some) + each * redis.call("EXISTS", *some) for some in calls)
+        return round(size / max(len(keys), 1) * int(redis.call("HLEN", index)))
 
     for shard in store.shards:
         keys = shard.keys
         kinds = {
             "timelines": [keys.heads, keys.chunks],
             "counts": [keys.bases, *(keys.tail + part for parts in PARTS.values() for part in parts)],
-            "pages": [keys.texts, keys.page_hits],
+            "pages": [keys.texts, keys.page_hits, keys.last_views],
             "sequences": [keys.sequences],
             "model": [keys.model + model],
             "forgets_and_merges": [keys.notes, keys.unannounced, keys.departed],

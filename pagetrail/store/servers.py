@@ -18,7 +18,8 @@ _URL_OPTIONS = {
 }
 _HOST = re.compile(r"(?:\[(?P<ipv6>[0-9a-fA-F:.]+)\]|(?P<name>[\w.-]*))(?::(?P<port>[1-9]\d{0,4}))?")
 # No retries: a write whose reply was lost may have happened, and only the caller knows what follows.
-_ALWAYS: dict[str, Any] = {"protocol": 2, "retry": Retry(NoBackoff(), 0), "socket_timeout": 15}
+_ALWAYS: dict[str, Any] = {"protocol": 2, "retry": Retry(NoBackoff(), 0)}
+PATIENCE_SECONDS = 15.0
 _CONNECT_SECONDS = 3
 
 
@@ -53,7 +54,7 @@ class Servers:
             raise PagetrailError(f"redis_url is not of the form {scheme}://[user:password@]{form}")
         if not scheme.startswith("rediss") and any(name.startswith("ssl_") for name in options):
             raise PagetrailError("redis_url has options for TLS, which is used only if it starts with rediss.")
-        options |= {"ssl": scheme.startswith("rediss"), "socket_connect_timeout": _CONNECT_SECONDS}
+        options["ssl"] = scheme.startswith("rediss")
         usual_port = 26379 if primary else 6379
         addresses = [(at["ipv6"] or at["name"] or "localhost", int(at["port"] or usual_port)) for at in found if at]
         return cls(addresses, "", primary or "", options | ({"db": int(db)} if int(db) else {}))
@@ -62,13 +63,15 @@ class Servers:
         hosts = ",".join(f"{host}:{port}" for host, port in self.hosts)
         return self.socket or (f"{hosts}/{self.primary}" if self.primary else hosts)
 
-    def connect(self) -> Redis | RedisCluster:
+    def connect(self, patience: float) -> Redis | RedisCluster:
         options = _ALWAYS | {name: value for name, value in self.options.items() if not name.startswith("sentinel_")}
+        options["socket_timeout"], brief = patience, min(patience, _CONNECT_SECONDS)
         if self.socket:
             return Redis(unix_socket_path=self.socket, **options)
+        options["socket_connect_timeout"] = brief
         if self.primary:
             login = {name: self.options.get(f"sentinel_{name}") for name in ("username", "password")}
-            asking = options | login | {"db": 0, "socket_timeout": _CONNECT_SECONDS}
+            asking = options | login | {"db": 0, "socket_timeout": brief}
             primary: Redis = Sentinel(self.hosts, sentinel_kwargs=asking, **options).master_for(self.primary)
             return primary
         if len(self.hosts) == 1:

@@ -1,9 +1,11 @@
 """The commands that take hits in, and learn from them."""
 
+import sys
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from pagetrail.errors import PagetrailError
 from streamer import output
 from streamer.commands.options import Given, Rejects, settings_of
 
@@ -11,33 +13,46 @@ Paths = Annotated[str, Parameter(name="FILE", allow_leading_hyphen=False)]
 
 
 def demo(*files: Paths, rejects: Rejects = None, json: bool = False, given: Given = None) -> None:
-    """Run the whole pipeline on files or on a synthetic site, with no server to set up.
+    """Run the whole pipeline on files or on a synthetic site. On a terminal it ends on the live dashboard.
 
     Args:
         files: Logs of a web server, or CSV, JSON Lines or Parquet with a user, a page and a time.
         json: Print JSON.
     """
-    from streamer.demo import run_demo
+    from streamer.demo import demo_site
     from streamer.intake.files import Files
 
-    examples = run_demo(Files(files, rejects) if files else None, settings_of(given))
-    if json:
-        lists = [{"heading": heading, "items": [item._asdict() for item in items]} for heading, items in examples]
-        output.print_json({"examples": lists})
-        return
-    for heading, items in examples:
-        print(f"\n{output.printable(heading)}")
-        output.print_recommendations(items)
+    stays = sys.stdout.isatty() and not json
+    with demo_site(Files(files, rejects) if files else None, settings_of(given), ends_now=stays) as site:
+        if json:
+            lists = [
+                {"heading": heading, "items": [item._asdict() for item in items]} for heading, items in site.examples
+            ]
+            output.print_json({"examples": lists})
+            return
+        for heading, items in site.examples:
+            print(f"\n{output.printable(heading)}")
+            output.print_recommendations(items)
+        if stays:
+            from streamer.demo_server import serve_demo
+
+            serve_demo(site)
 
 
 def publish(
-    *files: Paths, follow: bool = False, rejects: Rejects = None, json: bool = False, given: Given = None
+    *files: Paths,
+    follow: bool = False,
+    synthetic: bool = False,
+    rejects: Rejects = None,
+    json: bool = False,
+    given: Given = None,
 ) -> None:
     """Send hits from files to Kafka.
 
     Args:
         files: Logs of a web server, or CSV, JSON Lines or Parquet with a user, a page and a time. - is standard input.
         follow: Go on with the lines that are added, also after a file is rotated.
+        synthetic: In place of files, send the demo's synthetic site, and then go on with its traffic.
         json: Print the summary as JSON.
     """
     from pagetrail.readers.cleaning import Cleaner
@@ -45,6 +60,12 @@ def publish(
     from streamer.intake import following, reporting
     from streamer.intake.files import Files
 
+    if synthetic:
+        from streamer.synthetic_traffic import publish_synthetic
+
+        if files:
+            raise PagetrailError("--synthetic takes no files.")
+        publish_synthetic(settings_of(given))
     settings, source = settings_of(given), Files(files, rejects)
     cleaner = Cleaner(settings, publishing=True)
     with reporting.reported(source.summary, show=reporting.as_json if json else reporting.as_result):
@@ -110,6 +131,9 @@ def batch(*, watch: bool = False, json: bool = False, given: Given = None) -> No
 
     settings = settings_of(given)
     if watch:
+        from streamer.monitoring.port import Monitor
+
+        Monitor(settings, needs_kafka=False, is_started=True)
         trigger.watch(RedisStore(settings), settings)
     job = loading.load([], RedisStore(settings), settings)
     if json:

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pagetrail.readers.columns import Parsed
-from pagetrail.readers.reasons import SKIPS, Reason, harmless
+from pagetrail.readers.reasons import Reason, harmless, in_words
 
 _CHARACTERS_SHOWN = 160
 _SHOWN_WITH_LINE = {"format", "not_json", "too_long"}
@@ -65,8 +65,7 @@ class Summary:
         width = len(f"{max(self.dropped.values(), default=0):,}")
         for kind, lines in self.dropped.most_common():
             file, line, text = self.examples[kind]
-            label = SKIPS.get(kind) or f"unreadable ({kind.replace('_', ' ')})"
-            yield f"  {lines:{width},}  {label}, as at {file}:{line}" + (f": {text}" if text else "")
+            yield f"  {lines:{width},}  {in_words(kind)}, as at {file}:{line}" + (f": {text}" if text else "")
         if self.links:
             yield f"{self.links:,} pairs of an anonymous id and a user id were seen, to be merged."
         if self.crawlers:

@@ -52,12 +52,17 @@ class CataloguePart(BaseModel):
     catalogue: dict[str, PageEntry]
 
 
-Entry = Header | Event | CataloguePart | Block
+class FeedbackDay(BaseModel):
+    day: int
+    feedback: dict[str, int]
+
+
+Entry = Header | Event | CataloguePart | FeedbackDay | Block
 
 
 def _line(entry: Entry) -> bytes:
     match entry:
-        case Header() | CataloguePart():
+        case Header() | CataloguePart() | FeedbackDay():
             return entry.model_dump_json().encode()
         case Forget() | Merge():
             return encode_event(entry)
@@ -69,6 +74,8 @@ def _entry(line: bytes) -> Entry:
     fields = orjson.loads(line)
     if "catalogue" in fields:
         return CataloguePart.model_validate(fields)
+    if "feedback" in fields:
+        return FeedbackDay.model_validate(fields)
     if "listed" not in fields:
         return decode_event(line, _LATEST_MS)
     hits = Hits.from_fields(fields)

@@ -23,6 +23,7 @@ from pagetrail.core.timelines import DAY_MS
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.settings import KEEPING, SHOWING, Settings
 from pagetrail.store.catalogue import scan_keyed
+from pagetrail.store.feedback import add_feedback, day_of, read_feedback
 from pagetrail.store.notes import scan_notes
 from pagetrail.store.records import page_texts, scan_timelines
 from pagetrail.store.redis_shard import Span
@@ -34,6 +35,7 @@ from streamer.operations.backup_file import (
     Block,
     CataloguePart,
     Entry,
+    FeedbackDay,
     Header,
     read_backup,
     write_backup,
@@ -82,6 +84,7 @@ def _entries(store: RedisStore, site: str) -> Iterator[Entry]:
     for notes in chain.from_iterable(map(scan_notes, store.shards)):
         yield from (event for user, note in notes.items() for event in note.events(user))
     yield from (CataloguePart(catalogue=part) for part in scan_keyed(store) if part)
+    yield from (FeedbackDay(day=day, feedback=counts) for day, counts in read_feedback(store, day_of(now_ms())).items())
 
     # In the order in which a list passes through them.
     listed = {user for shard in store.shards for user in shard.marked_users("dirty", NO_LIMIT)}
@@ -159,6 +162,8 @@ def _add(store: RedisStore, pipeline: Pipeline, entries: Iterator[Entry], newer_
         if isinstance(entry, CataloguePart):
             unknown = {key: each for key, each in entry.catalogue.items() if key not in newer_keys}
             store.catalogue.put_missing(unknown, now_ms())
+        elif isinstance(entry, FeedbackDay):
+            add_feedback(store, entry.day, entry.feedback, at_least=True)
         elif isinstance(entry, Block):
             pipeline.load(entry.hits, "dirty" if entry.listed else "stale")
 

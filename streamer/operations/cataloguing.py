@@ -1,7 +1,7 @@
 """Changing the catalogue from a command: through its topic, or straight where there is none."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AsyncExitStack, suppress
 from math import inf
 
@@ -24,6 +24,8 @@ from streamer.writing.withdrawals import reopen
 
 Plan = Callable[[dict[str, Entry]], Changes]
 """From the catalogue as it is, by key, to what is wanted of it."""
+Pages = Collection[str] | None
+"""Those that a plan needs to know of, or None for all."""
 
 
 def change_catalogue(store: RedisStore, settings: Settings, plan: Plan) -> Changes:
@@ -31,8 +33,8 @@ def change_catalogue(store: RedisStore, settings: Settings, plan: Plan) -> Chang
     # A site's settings are not recorded until there is something to count with them.
     pipeline = Pipeline(store, Settings(site=settings.site)) if store.state().recorded.counting else None
     shown = set(pipeline.live.view.ranker.public.texts if pipeline else ())
-    with leased(store, CATALOGUING), progress("Changing the catalogue"):
-        changes, trouble = asyncio.run(_tell(store, settings, plan))
+    with progress("Changing the catalogue"):
+        changes, trouble = tell_of_changes(store, settings, plan)
     if pipeline:
         with progress("Writing lists"):
             _settle(store, pipeline, shown)
@@ -41,8 +43,22 @@ def change_catalogue(store: RedisStore, settings: Settings, plan: Plan) -> Chang
     return changes
 
 
-async def _tell(store: RedisStore, settings: Settings, plan: Plan) -> tuple[Changes, str | None]:
-    """Also returns what kept the changes from Kafka, if anything did."""
+def tell_of_changes(
+    store: RedisStore, settings: Settings, plan: Plan, pages: Pages = None, on_kafka: bool = True
+) -> tuple[Changes, str | None]:
+    """Also returns what kept the changes from Kafka, if anything did. Redis has them in any case."""
+    with leased(store, CATALOGUING):
+        if on_kafka:
+            return asyncio.run(_tell(store, settings, plan, pages))
+        return _put(store, plan, pages), None
+
+
+def _put(store: RedisStore, plan: Plan, pages: Pages) -> Changes:
+    store.catalogue.put(changes := _differences(store, plan, pages), now_ms())
+    return changes
+
+
+async def _tell(store: RedisStore, settings: Settings, plan: Plan, pages: Pages) -> tuple[Changes, str | None]:
     topics = [catalogue_topic(settings.site), control_topic(settings.site), settings.topic]
     async with AsyncExitStack() as stack:
         try:
@@ -52,10 +68,9 @@ async def _tell(store: RedisStore, settings: Settings, plan: Plan) -> tuple[Chan
             await topic.catch_up(store)
             await topic.announce(store)
             await topic.catch_up(store)
-            await topic.send(changes := _differences(store, plan))
+            await topic.send(changes := _differences(store, plan, pages))
         except PagetrailError as error:
-            store.catalogue.put(changes := _differences(store, plan), now_ms())
-            return changes, str(error)
+            return _put(store, plan, pages), str(error)
         try:
             await topic.catch_up(store)
         except PagetrailError as error:
@@ -63,8 +78,8 @@ async def _tell(store: RedisStore, settings: Settings, plan: Plan) -> tuple[Chan
     return changes, None
 
 
-def _differences(store: RedisStore, plan: Plan) -> Changes:
-    table = read_keyed(store)
+def _differences(store: RedisStore, plan: Plan, pages: Pages) -> Changes:
+    table = read_keyed(store, pages)
     return {key: entry for key, entry in plan(table).items() if entry != table.get(key)}
 
 

@@ -1,6 +1,5 @@
 """How a site is doing, from what Redis and Kafka know."""
 
-import asyncio
 import time
 from collections import Counter
 from datetime import UTC, datetime
@@ -20,7 +19,7 @@ _ALWAYS_COUNTED = ("lost_messages", "topics_made_anew")
 _SECONDS_FOR_KAFKA = 5
 
 
-def site_status(store: RedisStore, settings: Settings) -> dict[str, Any]:
+def site_status(store: RedisStore, settings: Settings, counts_catalogue: bool = True) -> dict[str, Any]:
     state, counters, offsets = store.state(), store.counters(), store.offsets()
     recorded = with_recorded(Settings(), state)
     if not state.recorded.counting:
@@ -32,6 +31,9 @@ def site_status(store: RedisStore, settings: Settings) -> dict[str, Any]:
         "rules": state.job.rules,
         "weakest_rule_baskets": state.job.rules_baskets,
         "users_with_neighbours": state.job.users_with_neighbours,
+        "neighbour_recall": "exact" if state.job.neighbour_recall is None else round(state.job.neighbour_recall, 4),
+        "blend": state.job.blend,
+        "blend_examples": state.job.blend_examples,
         "hits_since": max(state.hits_added - state.job.hits_added, 0),
     }
     rejects, skipped = (
@@ -42,16 +44,20 @@ def site_status(store: RedisStore, settings: Settings) -> dict[str, Any]:
     for shard in store.shards:
         hits_by_day.update(shard.days())
     free_hits = space.free * state.hits / max(sum(by_kind.values()), 1)
+    has_kafka = bool(offsets) or "kafka_brokers" in settings.model_fields_set
+    lag, workers = _lag_and_workers(settings, offsets) if has_kafka else (None, None)
     return {
         "site": settings.site,
         "redis": store.redis.address,
         "hits": state.hits,
         "users": state.users,
         "pages": store.count_pages(),
-        "catalogue": _catalogue(store),
+        **({"catalogue": _catalogue(store)} if counts_catalogue else {}),
         "newest_hit": _in_iso(state.newest_ms),
         "kept_from": _in_iso(state.floor_ms),
-        "lag": _lag(settings, offsets),
+        "has_kafka": has_kafka,
+        "lag": lag,
+        "workers": workers,
         "model": model if state.model else None,
         "job_running": store.is_leased(JOB),
         "waiting": store.backlog()._asdict(),
@@ -76,34 +82,14 @@ def _in_iso(ms: int) -> str | None:
     return datetime.fromtimestamp(ms / 1000, UTC).isoformat(timespec="seconds") if ms else None
 
 
-def _lag(settings: Settings, offsets: dict[str, int]) -> int | None:
-    """Messages that no worker has taken in. None for a site without Kafka, or if that does not answer."""
-    if not offsets and "kafka_brokers" not in settings.model_fields_set:
-        return None
-    from pagetrail.client.control import control_topic
-    from streamer.service.partitions import Reader, offset_name, partitions_of
-
-    async def lag() -> int | None:
-        control, read = control_topic(settings.site), {name.rpartition(":")[0] for name in offsets}
-        # The topic that the site has read, unless it has read none, or also the one of the settings.
-        topics = {control, *(read if read - {control} and settings.topic not in read else [settings.topic])}
-        async with asyncio.timeout(_SECONDS_FOR_KAFKA):
-            if not (partitions := await partitions_of(settings, topics)):
-                return None
-            async with Reader(settings) as reader:
-                kept = await reader.kept(partitions)
-        stored = {each: offsets.get(offset_name(each), 0) for each in kept}
-        # An offset past the end is of an earlier topic.
-        return sum(
-            has.stop - (stored[each] if has.start <= stored[each] <= has.stop else has.start)
-            for each, has in kept.items()
-        )
+def _lag_and_workers(settings: Settings, offsets: dict[str, int]) -> tuple[int | None, int | None]:
+    from streamer.operations.lag import progress_of
 
     try:
-        return asyncio.run(lag())
-    except (PagetrailError, TimeoutError) as error:
-        say(f"The lag is not known. {str(error) or 'Kafka did not answer in time.'}")
-        return None
+        return progress_of(settings, offsets, _SECONDS_FOR_KAFKA)
+    except PagetrailError as error:
+        say(f"The lag is not known. {error}")
+        return None, None
 
 
 def in_words(name: str, value: object) -> str:
@@ -117,5 +103,7 @@ def in_words(name: str, value: object) -> str:
     if isinstance(value, int):
         return f"{value / 1e6:,.1f} MB" if name.endswith("_bytes") else f"{value:,}"
     if value is None:
-        return {"days_until_full": "never, at the present rate", "lag": "not known"}.get(name, "none")
+        return {"days_until_full": "never, at the present rate", "lag": "not known", "workers": "not known"}.get(
+            name, "none"
+        )
     return str(value)

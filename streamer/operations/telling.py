@@ -25,6 +25,13 @@ from streamer.writing.pipeline import Pipeline
 
 def forget(store: RedisStore, settings: Settings, users: Sequence[str]) -> int:
     """Returns how many hits they had."""
+    events, hits = forgets_of(store, users)
+    _tell(store, settings, events)
+    return hits
+
+
+def forgets_of(store: RedisStore, users: Sequence[str]) -> tuple[list[Forget], int]:
+    """And how many hits those erase."""
     notes = read_notes(store, map(clean_user, users))
     owners = {user: note.link.user if note.link else user for user, note in notes.items()}
     hits, last_ms = 0, dict[str, int]()
@@ -34,9 +41,7 @@ def forget(store: RedisStore, settings: Settings, users: Sequence[str]) -> int:
         last_ms |= zip(some, timelines.last_time.tolist())
     # A producer's clock may be ahead of this one.
     now_ms = ceil(time.time() * 1000)
-    events = [Forget(user, max(now_ms, last_ms[user], last_ms[owner])) for user, owner in owners.items()]
-    _tell(store, settings, events)
-    return hits
+    return [Forget(user, max(now_ms, last_ms[user], last_ms[owner])) for user, owner in owners.items()], hits
 
 
 def merge(store: RedisStore, settings: Settings, visitor: str, user: str) -> None:
@@ -52,10 +57,15 @@ def merge(store: RedisStore, settings: Settings, visitor: str, user: str) -> Non
     check()  # Another link may have been ahead of it on the topic.
 
 
-def _tell(store: RedisStore, settings: Settings, events: Sequence[Event]) -> None:
-    trouble = asyncio.run(_through_kafka(store, settings, events))
-    if trouble:
+def tell_of_events(store: RedisStore, settings: Settings, events: Sequence[Event]) -> str | None:
+    """Returns what kept them from Kafka, if anything did. Redis has them in any case."""
+    if trouble := asyncio.run(_through_kafka(store, settings, events)):
         apply_directly(store, events)
+    return trouble
+
+
+def _tell(store: RedisStore, settings: Settings, events: Sequence[Event]) -> None:
+    trouble = tell_of_events(store, settings, events)
     _settle(store, settings)
     if trouble and store.positions():
         raise not_yet_on_kafka(trouble)

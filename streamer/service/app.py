@@ -1,15 +1,10 @@
-"""The Faust app, which gives a worker its lifecycle, its timers, its health endpoint and the catalogue's agent.
+"""The Faust app, which gives a worker its lifecycle, its timers and the catalogue's agent.
 
 Hits go around Faust's agents, which take one record at a time, through a batch consumer that runs as its service.
 """
 
 import asyncio
-import ctypes
-import gc
 import logging
-import platform
-import signal
-import sys
 import tempfile
 from collections.abc import Iterable
 from typing import Any
@@ -18,11 +13,14 @@ import faust
 from faust.app import BootStrategy
 from mode import ServiceT
 
-from pagetrail.errors import PagetrailError
+from pagetrail.errors import Unavailable
 from pagetrail.settings import Settings
+from streamer.monitoring.port import Monitor
+from streamer.service.chores import rest
+from streamer.service.interpreter import collect_garbage, stop_on_signal, tune_interpreter
 from streamer.service.worker import Worker
 
-_M_ARENA_MAX = -8
+log = logging.getLogger(__name__)
 
 
 class WithoutOwnTopics(BootStrategy):
@@ -44,27 +42,22 @@ class App(faust.App):
 
 async def run_worker(settings: Settings, until_idle: bool) -> None:
     """Run until a signal or, with `until_idle`, until there is nothing left to do."""
+    monitor, interrupted = Monitor(settings, needs_kafka=True), stop_on_signal()
+    monitor.loop = asyncio.get_running_loop()
+    if settings.metrics_port and not await _wait_for_servers(monitor, interrupted):
+        return
     with tempfile.TemporaryDirectory(prefix="pagetrail-") as folder:
-        app = App(
-            f"{settings.site}-app",
-            broker=[f"kafka://{broker.strip()}" for broker in settings.kafka_brokers.split(",")],
-            datadir=folder,
-            web_enabled=settings.health_port is not None,
-            web_bind=settings.health_host,
-            web_port=settings.health_port,
-        )
+        brokers = [f"kafka://{broker.strip()}" for broker in settings.kafka_brokers.split(",")]
+        app = App(f"{settings.site}-app", broker=brokers, datadir=folder, web_enabled=False)
         worker = Worker(app, settings, until_idle)
         app.service(worker)  # type: ignore[arg-type]  # It takes an instance too.
         app.timer(1.0)(worker.trigger_job)
         app.timer(2.0)(worker.mirror_offsets)
-        app.timer(10.0)(_collect_garbage)
-
-        interrupted = asyncio.Event()
-        for number in signal.SIGINT, signal.SIGTERM:
-            asyncio.get_running_loop().add_signal_handler(number, interrupted.set)
-        _tune_interpreter()
+        app.timer(10.0)(collect_garbage)
+        tune_interpreter()
         try:
-            await _start(app, settings)
+            await app.start()
+            monitor.is_started = True
             waits: list[asyncio.Future[Any]] = [
                 worker.done,
                 asyncio.ensure_future(interrupted.wait()),
@@ -73,30 +66,20 @@ async def run_worker(settings: Settings, until_idle: bool) -> None:
             for ended in (await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED))[0]:
                 ended.result()
         finally:
+            monitor.is_started = False
             await worker.stop()
             await app.stop()
 
 
-async def _start(app: App, settings: Settings) -> None:
-    try:
-        await app.start()
-    except OSError as error:
-        raise PagetrailError(
-            f"Cannot listen on {settings.health_host}:{settings.health_port}: {error.strerror}"
-        ) from None
-
-
-async def _collect_garbage() -> None:
-    """The collector goes by the number of objects. aiokafka leaves a few cycles that each hold a whole fetch."""
-    gc.collect()
-
-
-def _tune_interpreter() -> None:
-    # A batch is tens of thousands of objects without cycles, which the collector would otherwise walk many times.
-    gc.freeze()
-    gc.set_threshold(200_000, 20, 20)
-    # A thread that returns from a kernel or from Redis gets its turn sooner.
-    sys.setswitchinterval(0.0002)
-    # glibc gives each thread a heap that keeps its peak size. One for all saves about 100 MB.
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+async def _wait_for_servers(monitor: Monitor, interrupted: asyncio.Event) -> bool:
+    """A worker that is probed says that it is not ready, where any other would exit. False if it was interrupted."""
+    said = ""
+    while not interrupted.is_set():
+        try:
+            await asyncio.to_thread(monitor.check_servers)
+            return True
+        except Unavailable as error:
+            if said != (said := str(error)):
+                log.warning("%s Waiting to start.", error)
+        await rest(1, interrupted)
+    return False

@@ -1,4 +1,4 @@
-"""A worker's part in the catalogue: the Faust agent that applies its topic, and keeping the lists in line with it.
+"""A worker's part in the catalogue: the Faust agent that applies its topic.
 
 The agent is fed through a channel. Faust's own consumer keeps its offsets in Kafka, so it would not read again what
 Redis has lost, and it needs a consumer group and topics that a worker may have no right to.
@@ -6,19 +6,16 @@ Redis has lost, and it needs a consumer group and topics that a worker may have 
 
 import asyncio
 import logging
-import threading
 import time
 from collections.abc import AsyncIterable, Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import faust
 
-from pagetrail.clock import now_ms
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.settings import Settings
-from pagetrail.store.leases import CATALOGUING, LEASE_SECONDS, WITHDRAWING, new_token
+from pagetrail.store.leases import CATALOGUING, LEASE_SECONDS, new_token
 from pagetrail.store.redis_store import RedisStore
 from streamer.service.catalogue_topic import CatalogueTopic, Delivery, apply_delivery, catalogue_topic
 from streamer.service.upkeep import OptionalTopic
@@ -27,13 +24,12 @@ from streamer.writing.pipeline import Pipeline
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_TRIES = 30
-_WITHDRAWING_SECONDS = 5
 
 
 class CatalogueKeeper:
     def __init__(self, app: faust.App, store: RedisStore, settings: Settings, pipeline: Callable[[], Pipeline]) -> None:
         self._store, self._settings, self._pipeline = store, settings, pipeline
-        self._token, self._stopped = new_token(), threading.Event()
+        self._token = new_token()
         self._refused_until = 0.0
         self._channel: Any = app.channel()  # It carries any value, though it is typed for events.
         app.agent(self._channel, name="catalogue")(self._agent)
@@ -81,19 +77,6 @@ class CatalogueKeeper:
                 self._refused_until = time.monotonic() + _SECONDS_BETWEEN_TRIES
             finally:
                 await asyncio.to_thread(self._store.renew, CATALOGUING, self._token, 0)
-
-    def mark_lists(self) -> None:
-        """The lease only keeps workers and commands from doing the same work."""
-        steps = 0
-        with suppress(Unavailable):  # The loop that takes hits reports it.
-            for steps, _ in enumerate(self._pipeline().follow_catalogue(now_ms(), paced=True), 1):  # noqa: B007
-                if self._stopped.is_set() or not self._store.lease(WITHDRAWING, self._token, _WITHDRAWING_SECONDS):
-                    break
-            if steps:
-                self._store.renew(WITHDRAWING, self._token, 0)
-
-    def interrupt(self) -> None:
-        self._stopped.set()
 
     async def stop(self) -> None:
         await self._topic.stop()

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import orjson
 from aiokafka import ConsumerRecord
 
-from pagetrail.client.sender import Message, Sender
+from pagetrail.client.messages import Message
+from pagetrail.client.sender import Sender
 from pagetrail.core.fields import MAX_MESSAGE_BYTES
 from pagetrail.errors import MissingTopic, PagetrailError, Unavailable
 from pagetrail.readers.reasons import harmless, kind_of

@@ -11,28 +11,27 @@ from faust import App, Service
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.readers.gathering import Gathering
 from pagetrail.readers.survey import VIEWS_SURVEYED, Survey
-from pagetrail.settings import COUNTING, Settings
+from pagetrail.settings import Settings
 from pagetrail.store.departures import drop_departed
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
+from streamer.monitoring.own import COMMITS, HITS
 from streamer.output import report_kafka_trouble
 from streamer.service.catalogue import CatalogueKeeper
+from streamer.service.chores import SECONDS_BEFORE_RETRY, Chores
 from streamer.service.consumer import Batch, HitConsumer, warm_up_readers
 from streamer.service.dead_letters import DeadLetters
-from streamer.service.upkeep import Events, Sweeper
+from streamer.service.upkeep import Events
 from streamer.site_cleaner import site_cleaner
-from streamer.trigger import Trigger
-from streamer.writing.pipeline import MARKS_A_ROUND, Pipeline, warm_up
+from streamer.writing.pipeline import warm_up
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_CYCLE_SECONDS = 0.015
-_SECONDS_BEFORE_RETRY = 1
 _SECONDS_BETWEEN_WARNINGS = 10
 _SECONDS_BETWEEN_CHECKS = 5
-_SECONDS_TO_STOP = 3
+_SECONDS_TO_STOP = 1.5
 _SECONDS_A_JOB_WAITS = 40
-_MARKS_IN_BACKLOG = 2000
 _BUSY_WAIT_MS, _IDLE_WAIT_MS = 30, 300
 
 
@@ -45,18 +44,15 @@ class Worker(Service):
         super().__init__()
         self._settings, self._until_idle = settings, until_idle
         self._store = RedisStore(settings, waits=False)
-        self._store.check_server()
-        self._pipeline = Pipeline(self._store, settings)
+        self._chores = Chores(self._store, settings, in_backlog=True)
         site_cleaner(self._store, settings)  # It refuses another secret.
         # Once a site is under way, no visitor's request must be able to stop its workers.
         self._survey = Survey(settings) if self._store.state().hits_added < VIEWS_SURVEYED else None
         self._consumer, self._dead_letters = HitConsumer(settings), DeadLetters(settings)
-        self._trigger = Trigger(self._store, settings)
-        self._events, self._sweeper = Events(self._store, settings), Sweeper(self._store)
-        self._catalogue = CatalogueKeeper(app, self._store, settings, lambda: self._pipeline)
+        self._events = Events(self._store, settings)
+        self._catalogue = CatalogueKeeper(app, self._store, settings, lambda: self._chores.pipeline)
         self._held: dict[str, Span] = {}
         self._read_up_to: dict[str, int] = {}
-        self._in_backlog, self._tend_now = True, asyncio.Event()
         self._loops: list[asyncio.Task[None]] = []
         self._mirroring: asyncio.Task[None] | None = None
         self._hits, self._caught_up_at = 0, time.monotonic()
@@ -66,12 +62,12 @@ class Worker(Service):
     async def on_start(self) -> None:
         warming = asyncio.gather(asyncio.to_thread(warm_up), asyncio.to_thread(warm_up_readers))
         await self._dead_letters.start()
-        await self._consumer.start()
         with suppress(Unavailable):
             await self._events.catch_up()
         await warming
+        await self._consumer.start()  # Last, since its partitions wait from now on.
         report_kafka_trouble(log, self._settings.kafka_brokers)
-        loops = self._consume, self._tend, self._watch_kafka, self._sweep, self._read_catalogue, self._mark_lists
+        loops = self._consume, self._watch_kafka, self._read_catalogue, *self._chores.loops
         self._loops = [asyncio.create_task(loop()) for loop in loops]
         for loop in self._loops:
             loop.add_done_callback(self._ended)
@@ -83,10 +79,7 @@ class Worker(Service):
         )
 
     async def on_stop(self) -> None:
-        self._tend_now.set()
-        self._catalogue.interrupt()
-        await asyncio.to_thread(self._trigger.stop)
-        await asyncio.to_thread(self._sweeper.stop)
+        await self._chores.stop()
         if self._loops:
             for late in (await asyncio.wait(self._loops, timeout=_SECONDS_TO_STOP))[1]:
                 late.cancel()
@@ -111,12 +104,12 @@ class Worker(Service):
 
     async def trigger_job(self) -> None:
         """A job that waits for the end of a backlog learns from all of it. But it does not wait long."""
-        if not self._in_backlog:
+        if not self._chores.in_backlog:
             self._caught_up_at = time.monotonic()
         elif self._until_idle or time.monotonic() - self._caught_up_at < _SECONDS_A_JOB_WAITS:
             return
         with suppress(Unavailable):
-            await asyncio.to_thread(self._trigger.poll)
+            await asyncio.to_thread(self._chores.trigger.poll)
 
     def _ended(self, loop: asyncio.Task[None]) -> None:
         if self.done.done() or loop.cancelled():
@@ -132,7 +125,7 @@ class Worker(Service):
         while not self.should_stop:
             try:
                 if failed:
-                    await asyncio.to_thread(self._recover)
+                    await asyncio.to_thread(self._chores.recover)
                 self._held, failed = {}, False
                 # Before any hit, so that a forgotten user's are refused rather than taken in and removed again.
                 await self._events.catch_up()
@@ -150,21 +143,11 @@ class Worker(Service):
                     said, said_at = str(error), time.monotonic()
                     log.warning("%s Going back to the stored offsets.", error)
                 failed = True
-                await self.sleep(_SECONDS_BEFORE_RETRY)
-
-    def _recover(self) -> None:
-        """Redis may have lost anything, so nothing that this worker remembers counts any more, except the settings."""
-        self._store.check_server()
-        self._pipeline.restore_settings()
-        self._store.check_room()
-        self._store.start_chain()
-        before, self._pipeline = self._pipeline.settings, Pipeline(self._store, self._pipeline.settings)
-        if (counting := self._pipeline.settings.to_json(COUNTING)) != before.to_json(COUNTING):
-            log.warning("Counting with %s now, after a rebuild or the loss of one.", counting.decode())
+                await self.sleep(SECONDS_BEFORE_RETRY)
 
     async def _consume_assignment(self, goal: dict[str, int] | None) -> bool:
         """Commit each batch while fetching the next, until the partitions change. True once at the goal's offsets."""
-        cleaner = await asyncio.to_thread(site_cleaner, self._store, self._pipeline.settings)
+        cleaner = await asyncio.to_thread(site_cleaner, self._store, self._chores.pipeline.settings)
         committing: asyncio.Task[None] | None = None
         wait_ms = _BUSY_WAIT_MS
         try:
@@ -188,12 +171,14 @@ class Worker(Service):
         return False
 
     async def _commit(self, batch: Batch) -> None:
-        was_in_backlog = self._in_backlog
-        self._in_backlog = self._until_idle or batch.in_backlog
-        if was_in_backlog and not self._in_backlog:
-            self._tend_now.set()
+        was_in_backlog = self._chores.in_backlog
+        self._chores.in_backlog = self._until_idle or batch.in_backlog
+        if was_in_backlog and not self._chores.in_backlog:
+            self._chores.tend_now.set()
         if len(batch.hits):
-            await asyncio.to_thread(self._pipeline.add, batch.hits, write_lists=not self._in_backlog)
+            with COMMITS.time():
+                await asyncio.to_thread(self._chores.pipeline.add, batch.hits, write_lists=not self._chores.in_backlog)
+            HITS.inc(len(batch.hits))
             self._hits += len(batch.hits)
         if batch.hits.links:
             await self._events.link(batch.hits.links)
@@ -221,32 +206,17 @@ class Worker(Service):
     async def _finish(self) -> None:
         await self._events.catch_up()
         await self._catalogue.catch_up()
-        await asyncio.to_thread(self._pipeline.expire)
-        while not self.should_stop and await asyncio.to_thread(self._trigger.poll):
+        await asyncio.to_thread(self._chores.pipeline.expire)
+        while not self.should_stop and await asyncio.to_thread(self._chores.trigger.poll):
             await self.sleep(0.05)
-        while not self.should_stop and await asyncio.to_thread(self._pipeline.tend):
+        while not self.should_stop and await asyncio.to_thread(self._chores.pipeline.tend):
             pass
         await asyncio.to_thread(drop_departed, self._store.overfilling())
-        await asyncio.to_thread(self._pipeline.finish)
+        await asyncio.to_thread(self._chores.pipeline.finish)
         await asyncio.to_thread(self._store.deliver_lists, wait=True)
         await asyncio.to_thread(self._store.check_chain)
-        if self._trigger.failed:
+        if self._chores.trigger.failed:
             raise PagetrailError("The hits are committed and their lists are written, but the batch job failed.")
-
-    async def _tend(self) -> None:
-        """Rests in proportion to what fresh signals cost, so that they take a bounded share of the time."""
-        while not self.should_stop:
-            self._tend_now.clear()
-            in_backlog, more = self._in_backlog, False
-            try:
-                more = await asyncio.to_thread(self._pipeline.tend, _MARKS_IN_BACKLOG if in_backlog else MARKS_A_ROUND)
-                await asyncio.to_thread(self._pipeline.fold)
-            except Unavailable:  # The loop that takes hits reports it, and recovers.
-                await self.sleep(_SECONDS_BEFORE_RETRY)
-            cost = self._pipeline.refresh_seconds
-            rest = max(30 * cost, 3) if self._in_backlog else 0 if more else min(max(5 * cost, 0.25), 5)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._tend_now.wait(), rest)
 
     async def _watch_kafka(self) -> None:
         checked_at = time.monotonic()
@@ -264,15 +234,3 @@ class Worker(Service):
             await self.sleep(0.5)
             with suppress(Unavailable):
                 await self._catalogue.catch_up()
-
-    async def _mark_lists(self) -> None:
-        while not self.should_stop:
-            await asyncio.to_thread(self._catalogue.mark_lists)
-            await self.sleep(0.5)
-
-    async def _sweep(self) -> None:
-        """In a backlog the floor can rise all the time, and each sweep passes over every user."""
-        while not self.should_stop:
-            began = time.monotonic()
-            await asyncio.to_thread(self._sweeper.run_once)
-            await self.sleep(min(max(time.monotonic() - began, 1), 30))

@@ -92,6 +92,8 @@ class Committer:
             pages=id_fields(pages),
             page_hits=changes.hits.n.tolist(),
             page_texts=list(map(change.texts.get, pages.tolist(), repeat(""))),
+            viewed_pages=id_fields(changes.last_views.page),
+            viewed_ms=list(map(str, changes.last_views.n.tolist())),
             marked_pages=id_fields(marked),
             days=dict.fromkeys(change.days.tolist(), 0) | changes.days,
             newest_ms=change.newest_ms,

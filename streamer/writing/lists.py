@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import NO_INTS, Ints, Mask, Rows
+from pagetrail.core.blend import REASONS
 from pagetrail.core.model import Model
-from pagetrail.core.ranking import REASONS, Histories, Ranked, Ranker, histories_of
+from pagetrail.core.ranking import Ranker
+from pagetrail.core.selection import Ranked
 from pagetrail.core.sessions import Cutting, sessionize
+from pagetrail.core.visits import Histories
 from pagetrail.store.base import PageList, Shard, Store, UserList, by_shard
 from pagetrail.store.layout import VERSION
 from pagetrail.store.lists import SCORE_DECIMALS, encode_list
@@ -19,7 +22,7 @@ from pagetrail.store.sequences import StoredSequence, pack_sequence, unpack_sequ
 
 LISTS_AT_ONCE = 1000
 _EMPTY_LISTS_REMEMBERED = 10_000
-_ANYONE = Histories(Rows(np.zeros(2, np.int64), NO_INTS), np.zeros(1, np.int64))
+_ANYONE = Histories.of_visits(Rows(np.zeros(2, np.int64), NO_INTS))
 _REASON_NAMES = np.array(REASONS, object)
 
 
@@ -60,8 +63,9 @@ class ListWriter:
                 self._live.follow_basis()
 
     def _write_users(self, shard: Shard, users: list[str], records: list[bytes], hurried: bool) -> bool:
-        (ranker, settings, basis), timelines = self._live.view, unpack(records)
-        visits = ranker.visits(histories_of(sessionize(timelines, Cutting.of(settings))))
+        view, timelines = self._live.view, unpack(records)
+        ranker, settings, basis, *_ = view
+        visits = ranker.visits(view.histories(sessionize(timelines, Cutting.of(settings))))
         neighbours = _neighbourhoods(shard, ranker.model, users, visits.sequences, search=not hurried)
         ranked = ranker.rank(visits, neighbours.members, settings.list_length)
         # A short list may only be short because the signals are a moment behind.
@@ -77,7 +81,7 @@ class ListWriter:
         return shard.write_user_lists(lists, basis)
 
     def _write_pages(self, fields: list[bytes], marks: dict[bytes, bytes]) -> bool:
-        ranker, settings, basis = self._live.view
+        ranker, settings, basis, *_ = self._live.view
         n, ids, texts = settings.list_length, field_ids(fields), self._store.texts(fields)
         shown = ranker.shows(ids) & np.array(texts, object).astype(bool)
         bodies = _encoded(ranker, ranker.related(ids[shown], n))

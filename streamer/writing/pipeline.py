@@ -13,8 +13,10 @@ from functools import partial
 import numpy as np
 
 from pagetrail import clock
-from pagetrail.core.arrays import Rows
+from pagetrail.core.arrays import NO_INTS, stacked
 from pagetrail.core.hits import Hits
+from pagetrail.core.model import NO_MODEL
+from pagetrail.core.neighbours import find_neighbours
 from pagetrail.errors import Full
 from pagetrail.settings import Settings
 from pagetrail.store.base import Mark, Shard, Store
@@ -25,6 +27,7 @@ from pagetrail.store.records import read_in_groups
 from pagetrail.store.site import mark_every_list, open_for_writing
 from streamer.writing.additions import Adder
 from streamer.writing.commits import Committer
+from streamer.writing.gone import GonePages
 from streamer.writing.lists import LISTS_AT_ONCE, ListWriter
 from streamer.writing.overlap import overlapped
 from streamer.writing.retention import sweep
@@ -44,6 +47,7 @@ class Pipeline:
         self._adder = Adder(store, Committer(self.settings))
         self.live = LiveRanker(store, self.settings)
         self._lists = ListWriter(store, self.live)
+        self._gone = GonePages(store)
         self._listed_view: object = None
         self._tending = threading.Lock()
         self._loaded = 0
@@ -59,6 +63,11 @@ class Pipeline:
     def add(self, hits: Hits, write_lists: bool) -> None:
         """During a backlog a user's list would be rewritten many times, so it is better left to `tend`."""
         self._adder.add(hits, then=partial(self._lists.write_users, hurried=True) if write_lists else None)
+        if write_lists and self._gone.may_change_with(hits, self.live.view.ranker):
+            self.find_gone()
+
+    def find_gone(self) -> None:
+        self._gone.follow(clock.now_ms())
 
     def load(self, hits: Hits, mark: Mark = "dirty") -> None:
         """Add hits where no other thread tends. Now and then it makes room, so that memory follows what is kept."""
@@ -78,6 +87,7 @@ class Pipeline:
             waiting = [(shard, _marked(shard, share)) for shard in self._store.shards]
             pages = self._store.marked_pages(limit)
             began = time.monotonic()
+            self.find_gone()
             self.live.refresh()
             self.refresh_seconds = time.monotonic() - began
             # Others refresh too, so whether this refresh found news does not say if the trending list has them.
@@ -137,6 +147,7 @@ class Pipeline:
 
     def finish(self) -> None:
         """Write every list that waits, and leave the counts as small as is cheap."""
+        self.find_gone()
         for _ in self.follow_catalogue(clock.now_ms(), paced=False):
             pass
         while self.tend():
@@ -154,4 +165,4 @@ def warm_up() -> None:
     pipeline, zeros = Pipeline(MemoryStore(), Settings(min_visitors=1)), np.zeros(2, np.int64)
     pipeline.add(Hits(["user"], ["/a", "/b"], zeros, np.arange(2), np.array([10_000, 20_000]), zeros), write_lists=True)
     pipeline.finish()
-    pipeline.live.view.ranker.model.neighbours_of(["user"], Rows(zeros, zeros))
+    find_neighbours(NO_MODEL.population, stacked([]), NO_INTS, 1, 0.0)

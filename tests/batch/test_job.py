@@ -4,14 +4,15 @@ from fractions import Fraction
 import pytest
 
 from batch.job import run_job
-from batch.snapshot import read_pages, read_usage
+from batch.snapshot import read_sessions
 from pagetrail import PagetrailError
-from pagetrail.core.arrays import stacked
 from pagetrail.settings import Settings
 from pagetrail.store.memory import MemoryStore
+from pagetrail.store.models import load_model
+from pagetrail.store.records import page_texts
 from streamer.loading import load
 from tests import slow
-from tests.sites import START_MS, columns, exported, lists_of, site_hits, visits
+from tests.sites import START_MS, columns, exported, site_hits, visits
 
 
 @pytest.fixture(scope="module")
@@ -100,10 +101,30 @@ def test_only_the_newest_baskets_are_learned_from():
         MemoryStore(),
     )
     load([columns(hits)], store, Settings())
-    assert lists_of(read_usage(store, Settings(), read_pages(store), stacked([]), max_hits=5).baskets) == [
-        [0, 1],
-        [0, 2],
-    ]
+    users, sessions = read_sessions(store, Settings(), most_hits=5)
+    assert len(users) == 9
+    assert [page_texts(store, sessions.by_user.row(user)) for user in range(3)] == [["/a", "/b0"], ["/a", "/b1"], []]
+    assert len(sessions.page) == 4
+
+
+def test_past_the_limit_on_members_the_latest_are_kept_and_recall_is_measured(site, monkeypatch):
+    sessions, store = site
+    assert store.state().job.neighbour_recall is None
+    exact, last_ms = defaultdict(list), {session[0].user: session[-1].ms for session in sessions}
+    for user, _, similarity in exported(store, "neighbours"):
+        exact[user].append(similarity)
+
+    monkeypatch.setattr("batch.learning.MAX_MEMBERS", 15)
+    capped, found = MemoryStore(), defaultdict(list)
+    job = load([columns(site_hits())], capped, Settings())
+    for user, _, similarity in exported(capped, "neighbours"):
+        found[user].append(similarity)
+    eligible = [user for user, position, _ in exported(capped, "sequences") if position == 7]
+    members = sorted(eligible, key=last_ms.get)[-15:]
+    assert load_model(capped).members == sorted(members)
+    as_good = sum(each >= exact[user][-1] for user in members for each in found[user])
+    assert job.neighbour_recall == pytest.approx(as_good / sum(len(exact[user]) for user in members))
+    assert 0 < job.neighbour_recall < 1
 
 
 def test_a_site_with_only_failed_hits_gets_an_empty_model(any_store):

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pagetrail import BadHit, PagetrailError, Publisher
+from pagetrail import AsyncPublisher, BadHit, PagetrailError, Publisher
 
 
 def test_hits_arrive_keyed_stamped_and_without_credentials(topic):
@@ -38,3 +39,18 @@ def test_many_hits_all_arrive_and_a_users_share_a_partition(topic):
 def test_a_program_that_forgets_to_close_loses_nothing(topic):
     subprocess.run([sys.executable, "-c", "from pagetrail import Publisher; Publisher().hit('u', '/a')"], check=True)
     assert len(topic.records()) == 1
+
+
+def test_from_asyncio(topic):
+    async def publish():
+        async with AsyncPublisher() as publisher:
+            await asyncio.gather(*(publisher.hit(user, "/a") for user in range(50)))
+            await publisher.merge("laptop", "ann")
+            with pytest.raises(BadHit, match="page is empty"):
+                await publisher.hit("ann", "")
+        with pytest.raises(PagetrailError, match="closed"):
+            await publisher.hit("ann", "/late")
+
+    asyncio.run(publish())
+    assert sorted(int(record.key) for record in topic.records()) == list(range(50))
+    assert [json.loads(record.value)["into"] for record in topic.records("-control")] == ["ann"]

@@ -1,9 +1,11 @@
 from collections import Counter
+from typing import get_args
 
 import pytest
 
-from pagetrail.core.ranking import BLEND, REASONS
+from pagetrail.core.recommendation import Method, Request
 from pagetrail.settings import Settings
+from pagetrail.store import answers
 from pagetrail.store.live import LiveRanker
 from pagetrail.store.memory import MemoryStore
 from streamer.loading import load
@@ -18,7 +20,7 @@ def live_ranker(hits, **given):
 
 
 def ranked(live, user=None, pages=(), n=10, method="blend", prefix=""):
-    return live.recommend(user, list(pages), n, method, prefix, now_ms=START_MS)
+    return answers.recommend(live.store, live.view, Request(user, list(pages), n, method, prefix), START_MS)
 
 
 @pytest.fixture(scope="module")
@@ -43,21 +45,80 @@ def test_rules_give_each_unvisited_consequent_by_its_highest_confidence(site):
         assert all(item.because in observed for item in items)
 
 
-def test_the_blend_is_the_best_of_the_weighted_sum_of_the_methods(site):
-    hits, _, live = site
-    reasons = set()
-    for user, session in {session[0].user: session for session in slow.sessions(hits)}.items():
-        if len(session) > 6:
-            continue
-        total = Counter()
-        for method, weight in zip(REASONS, BLEND):
-            for item in ranked(live, user, n=10 if method == "neighbours" else 10_000, method=method):
-                total[item.page] += weight * item.score
+def test_reasons_and_causes_are_those_of_the_planted_pattern():
+    def on_day(day, user, *pages):
+        return visits(user, *pages, start_ms=START_MS + day * 86_400_000)
+
+    hits = [
+        hit for n in range(9) for hit in on_day(0, f"a{n}", "/form", "/thanks") + on_day(0, f"b{n}", "/case", "/phone")
+    ]
+    hits += [hit for n in range(9) for hit in on_day(-3, f"c{n}", "/basics") + on_day(-1, f"c{n}", "/advanced")]
+    hits += [hit for n in range(30) for hit in on_day(0, f"d{n}", "/breaking")] + on_day(0, "me", "/basics")
+    _, live = live_ranker(hits)
+    items = ranked(live, "me", pages=["/phone", "/form"])
+    assert {(item.page, item.reason, item.because) for item in items} == {
+        ("/thanks", "next-step", "/form"),
+        ("/case", "rules", "/phone"),
+        ("/advanced", "neighbours", "/basics"),
+        ("/breaking", "trending", None),
+    }
+    assert sum(item.score for item in items) == pytest.approx(1)
+
+
+def test_a_cluster_that_neighbours_reached_right_after_the_users_stage_is_above_a_much_later_one():
+    def course(user, topics):
+        days = (
+            visits(user, f"/{topic}/a", f"/{topic}/b", start_ms=START_MS + day * 10**8)
+            for day, topic in enumerate(topics)
+        )
+        return [hit for day in days for hit in day]
+
+    _, live = live_ranker(
+        [hit for n in range(6) for hit in course(f"u{n}", "abcdefghzyxw")]
+        + course("me", "abcdefgh")
+        + course("other", "a")
+    )
+    assert [item.page[1] for item in ranked(live, "me", n=4, method="neighbours")] == list("zyxw")
+    blended = [item.page[1] for item in ranked(live, "me")]
+    assert blended.index("z") < blended.index("w")
+
+
+def test_with_exclude_session_only_the_latest_sessions_pages_are_left_out():
+    hits = [hit for user in "abc" for hit in visits(user, "/daily", "/today", "/rare")]
+    hits += visits("a", "/today", start_ms=START_MS + 10**8)
+    assert ranked(live_ranker(hits)[1], "a") == []
+    for method in "blend", "popular":
+        items = ranked(live_ranker(hits, exclude="session")[1], "a", method=method)
+        assert {item.page for item in items} == {"/daily", "/rare"}
+
+
+def test_a_list_takes_only_so_many_pages_of_one_cluster_and_is_still_full(site):
+    hits, store, unlimited = site
+    cluster_of, limited = (
+        {page: cluster for cluster, page, _ in exported(store, "clusters")},
+        live_ranker(hits, max_per_cluster=1, new_page_share=0.2)[1],
+    )
+
+    def most_of_a_cluster(live, user):
         items = ranked(live, user)
-        assert [item.score for item in items] == pytest.approx([score for _, score in total.most_common(10)])
-        assert [item.score for item in items] == pytest.approx([total[item.page] for item in items])
-        reasons |= {item.reason for item in items}
-    assert reasons >= {"rules", "neighbours", "next-step", "trending"}
+        assert len(items) == 10
+        return max(Counter(cluster_of.get(item.page, item.page) for item in items).values())
+
+    assert max(most_of_a_cluster(unlimited, f"u{n}") for n in range(60)) > 2
+    assert max(most_of_a_cluster(limited, f"u{n}") for n in range(60)) == 1
+
+
+def test_new_pages_get_their_share_of_the_last_places(site):
+    hits, late_ms = site[0], site[0][-1].ms + 40 * 3_600_000
+    fresh = [hit for user in "abc" for hit in visits(user, *(f"/fresh-{n}" for n in range(18)), start_ms=late_ms)]
+    live = live_ranker(hits + fresh, new_page_share=0.15)[1]
+    lists = [ranked(live, pages=[page]) for page in live.view.ranker.public.texts if page.startswith("/chess")]
+    given = [item.page for items in lists for item in items if item.reason == "new"]
+    assert len(given) / len(lists) == pytest.approx(1.5, abs=0.3)
+    assert all(page.startswith("/fresh-") for page in given) and len(set(given)) > 5
+    for items in lists:
+        assert len({item.page for item in items}) == 10 and "new" not in [item.reason for item in items[:8]]
+        assert [item.score for item in items] == sorted((item.score for item in items), reverse=True)
 
 
 def test_private_rare_and_visited_pages_are_never_shown():
@@ -65,7 +126,7 @@ def test_private_rare_and_visited_pages_are_never_shown():
     hits += visits("a", "/start", "/rare", start_ms=START_MS + 60_000) + visits("new", "/start")
     _, live = live_ranker(hits)
     assert [item.page for item in ranked(live, "new")] == ["/next"]
-    for method in REASONS:
+    for method in get_args(Method):
         assert {item.page for item in ranked(live, pages=["/start"], method=method)} <= {"/next"}
     assert ranked(live, pages=["/f/0123456789abcdef"])[0].because == "/f/0123456789abcdef"
 
@@ -79,3 +140,18 @@ def test_a_list_is_filled_with_popular_pages_when_nothing_is_recent():
 def test_a_list_with_a_prefix_is_still_full(site):
     items = ranked(site[2], "u1", prefix="/chess/")
     assert [item.page[:7] for item in items] == ["/chess/"] * 10
+
+
+def test_a_private_page_of_the_users_history_is_not_named_as_a_cause():
+    _, live = live_ranker(
+        [hit for user in "abc" for hit in visits(user, "/reset/x", "/next")] + visits("me", "/reset/x")
+    )
+    assert [(item.page, item.because) for item in ranked(live, "me", method="next-step")] == [("/next", None)]
+    assert ranked(live, pages=["/reset/x"], method="next-step")[0].because == "/reset/x"
+
+
+def test_one_large_cluster_does_not_leave_a_limited_list_short():
+    hits = [hit for user in range(9) for hit in visits(f"u{user}", *(f"/big{n}" for n in range(90)))]
+    hits += [hit for n in range(20) for user in "abc" for hit in visits(f"{user}{n}", f"/lone{n}")]
+    items = ranked(live_ranker(hits, max_per_cluster=2)[1], pages=["/big3"])
+    assert Counter(item.page[:4] for item in items) == {"/big": 2, "/lon": 8}

@@ -1,6 +1,6 @@
--- Changes the catalogue, and notes what that asks of the lists. With a span, the changes are messages of the topic.
+-- Changes the catalogue or the pages that are gone, and notes what that asks of the lists. With a span, the changes are messages of the topic.
 -- Returns the new fence, or 0 if no page left the lists, or nothing if the messages are not the next ones.
-local meta, versions, closing, unannounced, offsets, counters, outbox = unpack(KEYS, 1, 7)
+local meta, versions, closing, unannounced, offsets, counters, outbox, gone, token = unpack(KEYS, 1, 9)
 
 -- Unlike hits, these depend on their order. So a worker that was overtaken must not apply them again.
 if args.span then
@@ -38,15 +38,21 @@ local function put(part_key, key, part, new, closes, is_hide, time_ms)
   end
 
   local added, removed = old == '' and not is_hide, new == '' and not is_hide
-  if added or removed or closes ~= closed then
-    redis.call('HSET', versions, part, args.token)
-    news.catalogue = true
-  end
+  redis.call('HSET', versions, part, args.token)
+  news.catalogue = true
   if removed or (closes < closed and closes <= closed_by) then news.withdraw = true end
   if closes > closed_by and (added or closed <= closed_by) then news.reopen = true end
 end
 
-for i, change in ipairs(args.changes) do put(KEYS[7 + i], unpack(change)) end
+for i, change in ipairs(args.changes) do put(KEYS[9 + i], unpack(change)) end
+for _, page in ipairs(args.gone or {}) do
+  if redis.call('SADD', gone, page) == 1 then news.catalogue, news.withdraw = true, true end
+end
+for _, page in ipairs(args.back or {}) do
+  if redis.call('SREM', gone, page) == 1 then news.catalogue, news.reopen = true, true end
+end
+-- A copy that readers can get in the same MGET as their lists.
+if news.catalogue then redis.call('SET', token, args.token) end
 send_lists(outbox)
 for field in pairs(news) do redis.call('HSET', meta, field, args.token) end
 if not news.withdraw then return 0 end

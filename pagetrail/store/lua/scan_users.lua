@@ -1,7 +1,7 @@
 -- One step of a scan for the users whose first hit is before a time.
 local heads, chunks = unpack(KEYS)
 
-local cursor, found = unpack(redis.call('HSCAN', heads, args.cursor, 'COUNT', 1000))
+local cursor, found = unpack(redis.call('HSCAN', heads, args.cursor, 'COUNT', 400))
 local users = {}
 for i = 1, #found, 2 do
   local user, hits, at = found[i], found[i + 1], HEADER_BYTES + 1

@@ -10,7 +10,8 @@ import pytest
 from pagetrail import Publisher
 from pagetrail.store.leases import HOLD, leased
 from scripts.servers import free_port
-from tests.sites import START_MS, assert_exact, awkward_hits, disordered, message, site_hits, visits, wait_for
+from streamer.loading import load
+from tests.sites import START_MS, assert_exact, awkward_hits, columns, disordered, message, site_hits, visits, wait_for
 from tests.slow import Hit
 
 NO_JOBS = "--batch-interval-minutes", 0
@@ -23,7 +24,7 @@ def consumed(store):
 def test_from_a_file_to_a_list_that_follows_the_next_hit(pagetrail, start, topic, store, settings):
     hits, port = site_hits(), free_port()
     pagetrail("publish", "-", input=b"\n".join(map(message, hits)).decode())
-    worker = start("worker", "--health-port", port)
+    worker = start("worker", "--metrics-port", port)
     wait_for(
         lambda: (
             store.state().job.hits_added > len(hits) / 2 and consumed(store) == len(hits) and not any(store.backlog())
@@ -39,7 +40,7 @@ def test_from_a_file_to_a_list_that_follows_the_next_hit(pagetrail, start, topic
         wait_for(lambda: json.loads(store.read_list(user))["time"] == (hits[-1].ms + 60_000) / 1000)
     assert best not in json.loads(store.read_list(user))["pages"]
 
-    assert urlopen(f"http://127.0.0.1:{port}/").status == 200
+    assert urlopen(f"http://127.0.0.1:{port}/readyz").status == 200
     wait_for(lambda: topic.committed(settings.site) == len(hits) + 1)
     worker.send_signal(signal.SIGTERM)
     assert worker.wait(20) == 0
@@ -181,4 +182,20 @@ def test_until_idle_exits_although_hits_keep_coming(start, topic, store):
         publisher.flush()
         worker = start("worker", "--until-idle", *NO_JOBS)
         wait_for(lambda: publisher.hit("later", "/a") or worker.poll() is not None)
-    assert worker.returncode == 0 and store.read_records(["first"]) != [b""]
+    assert worker.poll() == 0 and store.read_records(["first"]) != [b""]
+
+
+def test_a_page_that_starts_to_draw_visits_is_in_lists_with_no_batch_job_between(start, topic, store, settings):
+    hits = site_hits()
+    load([columns(hits)], store, settings)
+    model, now_ms, leading = store.state().model, hits[-1].ms, json.loads(store.read_list(None))["pages"][0]
+    start("worker", "--batch-interval-minutes", 0)
+    with Publisher() as publisher:
+        for reader in range(40):
+            publisher.hit(f"reader-{reader}", leading, now_ms + 1000 * reader)
+            publisher.hit(f"reader-{reader}", "/world/just-in", now_ms + 1000 * reader + 20_000)
+        wait_for(lambda: "/world/just-in" in json.loads(store.read_list(None))["pages"])
+        publisher.hit("late", leading, now_ms + 70_000)
+        wait_for(lambda: "time" in json.loads(store.read_list("late")))
+    assert "/world/just-in" in json.loads(store.read_list("late"))["pages"][:3]
+    assert store.state().model == model

@@ -165,12 +165,12 @@ def test_a_job_that_read_a_user_before_they_were_forgotten_does_not_publish_them
     load([columns(site_hits())], store, settings)
     user = most_consulted(store)
 
-    def learn(*arguments, real=job._learn):
+    def learn(*arguments, real=job.learn_model):
         apply(store, Forget(user, LATE_MS))
         drop_departed(store)
         return real(*arguments)
 
-    monkeypatch.setattr(job, "_learn", learn)
+    monkeypatch.setattr(job, "learn_model", learn)
     run_job(store, settings)
     assert "" in load_model(store).members and user not in load_model(store).members
     assert store.departed() == {}

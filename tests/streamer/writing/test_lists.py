@@ -4,7 +4,9 @@ import pytest
 
 from batch.job import run_job
 from pagetrail.core.hits import page_ids
+from pagetrail.core.recommendation import Request
 from pagetrail.settings import Settings
+from pagetrail.store import answers
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import page_texts
 from pagetrail.store.sequences import unpack_sequence
@@ -44,7 +46,9 @@ def test_stored_lists_are_what_the_ranker_gives_and_the_same_in_both_stores(stor
         pipeline.finish()
     for user in {hit.user for hit in hits[10_000:]}:
         theirs = json.loads(store.read_list(user))
-        assert theirs["pages"] == [item.page for item in pipeline.live.recommend(user, [], 10, "blend", "", 0)]
+        assert theirs["pages"] == [
+            item.page for item in answers.recommend(pipeline.live.store, pipeline.live.view, Request(user), 0)
+        ]
         assert theirs["pages"] == json.loads(memory.user_lists[user])["pages"]
 
 
@@ -70,13 +74,13 @@ def test_a_new_model_reaches_lists_without_extending_their_life(store, settings)
     pipeline.add(columns(site_hits(3000)), write_lists=False)
     pipeline.finish()
     keys = store.redis.call("KEYS", store.keys.user_list + "*")
-    assert not any("rules" in stored(store, key)["reasons"] for key in keys)
+    assert not any("neighbours" in stored(store, key)["reasons"] for key in keys)
     store.redis.call("EXPIRE", keys[0], 500)
     store.redis.call("DEL", keys[1])
 
     run_job(store, settings)
     pipeline.finish()
-    assert any("rules" in stored(store, key)["reasons"] for key in keys[2:])
+    assert any("neighbours" in stored(store, key)["reasons"] for key in keys[2:])
     assert 0 < store.redis.call("TTL", keys[0]) <= 500
     assert stored(store, keys[1]) is None
 

@@ -1,22 +1,20 @@
-# Runs the jobs that workers trigger, so that they need not run inside a worker's pod.
+# Runs the jobs that workers trigger. Those never run one themselves.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: pagetrail-batch
 spec:
   replicas: 1
+  strategy: {type: Recreate}
   selector:
     matchLabels: {app: pagetrail-batch}
   template:
     metadata:
       labels: {app: pagetrail-batch}
     spec:
-      enableServiceLinks: false
       containers:
-        - name: batch
-          image: pagetrail
+        - name: pagetrail
           args: [batch, --watch]
-          envFrom:
-            - configMapRef: {name: pagetrail}
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
+            requests: {cpu: 500m, memory: 2Gi}
+            limits: {memory: 4Gi}

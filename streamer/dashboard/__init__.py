@@ -1,0 +1,1 @@
+"""One set of views, live from the server and as a file."""

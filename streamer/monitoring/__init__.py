@@ -1,0 +1,1 @@
+"""Metrics and probes, for a process that stays."""
