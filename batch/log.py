@@ -113,8 +113,9 @@ class Log:
     def counts(self) -> LiveCounts:
         """As a store would have them."""
         sessions, ids, newest_ms = self.sessions, self.numbers.ids, int(self.sessions.time.max(initial=0))
-        views = views_of(sessions, np.arange(len(sessions.page)), ids)
-        steps = steps_of(sessions, np.flatnonzero(~self.is_opening), ids)
+        named = sessions._replace(page=ids[sessions.page])
+        views = views_of(named, np.arange(len(sessions.page)))
+        steps = steps_of(named, np.flatnonzero(~self.is_opening))
         totals = counts_of(ids, self.visitors), counts_of(ids, self.pages.sessions)
         return LiveCounts(*totals, widened(views, newest_ms), widened(steps, newest_ms), newest_ms)
 

@@ -133,6 +133,13 @@ class Rows(NamedTuple):
         mirror = (self.starts[:-1] + self.starts[1:] - 1).repeat(self.lengths)
         return Rows(self.starts, self.values[mirror - np.arange(len(self.values))])
 
+    def equals(self, other: "Rows") -> Mask:
+        """Row by row."""
+        alike = np.flatnonzero(self.lengths == other.lengths)
+        ours, equal = self.take(alike), np.zeros(self.height, bool)
+        equal[alike] = ours.only(ours.values != other.take(alike).values).lengths == 0
+        return equal
+
     def transposed(self, width: int) -> "Rows":
         """For each value below `width`, the rows that hold it."""
         return grouped(self.values, width).through(self.owners)
@@ -158,7 +165,7 @@ def stacked(parts: Sequence[Rows]) -> Rows:
     return Rows(starts_of(lengths), np.concatenate([NO_INTS, *(part.values for part in parts)]))
 
 
-@kernel
+@lean_kernel
 def _deal(keys: Ints, next_free: Ints, positions: Ints) -> None:
     for position in range(len(keys)):
         positions[next_free[keys[position]]] = position
@@ -208,13 +215,13 @@ class IdIndex:
         return codes
 
 
-@kernel
+@lean_kernel
 def _probe(slots: NDArray[np.int32], known: Ints, ids: Ints, add: bool, codes: Ints) -> None:
     mask, size = len(slots) - 1, 0
     for position in range(len(ids)):
-        slot = ids[position] & mask
-        while slots[slot] and known[slots[slot] - 1] != ids[position]:
-            slot = (slot + 1) & mask
+        slot = np.uint64(ids[position] & mask)
+        while slots[slot] and known[np.uint32(slots[slot] - 1)] != ids[position]:
+            slot = np.uint64((np.int64(slot) + 1) & mask)
         if add and not slots[slot]:
             known[size] = ids[position]
             size += 1

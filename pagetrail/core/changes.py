@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import IdIndex, Ints, Rows, kernel, ranges
+from pagetrail.core.arrays import IdIndex, Ints, Rows, lean_kernel, ranges
 from pagetrail.core.buckets import bucket_of
 from pagetrail.core.counts import NO_COUNTS, Counts, Table, counts_of, joined, netted
+from pagetrail.core.edits import Edit
 from pagetrail.core.fields import NOT_FOUND
 from pagetrail.core.sessions import MAX_SESSION_PAGES, Cutting, Sessions, sessionize
 from pagetrail.core.timelines import DAY_MS, Timelines
@@ -22,6 +23,8 @@ class Changes(NamedTuple):
     """Those that have reached the limit on pages."""
     last_views: Counts
     """The time of each page's last view in these timelines, if it is later than before."""
+    sessions: Sessions
+    """As they are afterwards."""
 
 
 class Stretches(NamedTuple):
@@ -42,14 +45,16 @@ class Stretches(NamedTuple):
         return ranges(np.clip(self.begin + 1, self.changed, self.end), self.end).values
 
 
-def changes_between(before: Timelines, after: Timelines, cutting: Cutting) -> Changes:
-    index = IdIndex(np.concatenate([before.page, after.page]))
-    ids, old_pages, new_pages = index.ids, index.codes[: len(before.page)], index.codes[len(before.page) :]
-    before, after = before._replace(page=old_pages), after._replace(page=new_pages)
-    old, new = sessionize(before, cutting), sessionize(after, cutting)
+def changes_of(edit: Edit, cutting: Cutting) -> Changes:
+    old, new = sessionize(edit.before, cutting), sessionize(edit.after, cutting)
     was, now = _changed_sessions(old, new)
-    old_baskets = old.by_session.cut(was.begin, was.end).distinct(MAX_SESSION_PAGES)
-    new_baskets = new.by_session.cut(now.begin, now.end).distinct(MAX_SESSION_PAGES)
+    left, reached = old.by_session.cut(was.begin, was.end), new.by_session.cut(now.begin, now.end)
+    lost, gained = edit.lost(), edit.gained()
+    index = IdIndex(np.concatenate([left.values, reached.values, lost.page, gained.page]))
+    ids = index.ids
+
+    def numbered(pages: Rows) -> Rows:
+        return Rows(pages.starts, index.find(pages.values))
 
     def by_page(less: Ints, more: Ints) -> Counts:
         difference = np.bincount(more, minlength=len(ids)) - np.bincount(less, minlength=len(ids))
@@ -58,68 +63,54 @@ def changes_between(before: Timelines, after: Timelines, cutting: Cutting) -> Ch
     def net(less: Counts, more: Counts) -> Counts:
         return netted(joined([less.negated(), more]))
 
+    old_baskets, new_baskets = (numbered(each).distinct(MAX_SESSION_PAGES) for each in (left, reached))
     tables: dict[Table, Counts] = {
         "sessions": by_page(old_baskets.values, new_baskets.values),
-        "visitors": by_page(old.by_user.distinct().values, new.by_user.distinct().values),
+        "visitors": by_page(numbered(old.by_user).distinct().values, numbered(new.by_user).distinct().values),
         "pairs": net(_pairs_only_in(old_baskets, new_baskets, ids), _pairs_only_in(new_baskets, old_baskets, ids)),
-        "views": net(views_of(old, was.hits, ids), views_of(new, now.hits, ids)),
-        "steps": net(steps_of(old, was.arrivals, ids), steps_of(new, now.arrivals, ids)),
-        "missing": net(_missing(before, ids, cutting), _missing(after, ids, cutting)),
+        "views": net(views_of(old, was.hits), views_of(new, now.hits)),
+        "steps": net(steps_of(old, was.arrivals), steps_of(new, now.arrivals)),
+        "missing": net(_missing(edit.before, cutting), _missing(edit.after, cutting)),
     }
     were_full, are_full = (int((each.lengths == MAX_SESSION_PAGES).sum()) for each in (old_baskets, new_baskets))
-    was_viewed, is_viewed = _last_views(before, len(ids)), _last_views(after, len(ids))
+    lost_pages, gained_pages = index.find(lost.page), index.find(gained.page)
+    was_viewed, is_viewed = _last_views(lost, lost_pages, len(ids)), _last_views(gained, gained_pages, len(ids))
     last_views = counts_of(ids[is_viewed > was_viewed], is_viewed[is_viewed > was_viewed])
-    days = _by_day(before.time, after.time)
-    return Changes(tables, by_page(old_pages, new_pages), days, are_full - were_full, last_views)
+    days = _by_day(lost.time, gained.time)
+    return Changes(tables, by_page(lost_pages, gained_pages), days, are_full - were_full, last_views, new)
 
 
-def _missing(timelines: Timelines, ids: Ints, cutting: Cutting) -> Counts:
+def _missing(timelines: Timelines, cutting: Cutting) -> Counts:
     """A row for each visitor and page that they did not find, with the last time."""
     hits = np.flatnonzero(timelines.status_class == NOT_FOUND)[::-1]
     if not len(hits):
         return NO_COUNTS
     user = np.searchsorted(timelines.starts, hits, side="right") - 1
-    _, last = np.unique(user * len(ids) + timelines.page[hits], return_index=True)
+    _, last = np.unique(user * len(hits) + IdIndex(timelines.page[hits]).codes, return_index=True)
     hits = hits[last[cutting.crawler_signs(timelines)[user[last]] == 0]]
-    return counts_of(ids[timelines.page[hits]], 1, other=timelines.time[hits])
+    return counts_of(timelines.page[hits], 1, other=timelines.time[hits])
 
 
-def _last_views(timelines: Timelines, pages: int) -> Ints:
+def _last_views(hits: Timelines, page: Ints, pages: int) -> Ints:
     last = np.zeros(pages, np.int64)
-    np.maximum.at(last, timelines.page, timelines.time * timelines.is_view)
+    np.maximum.at(last, page, hits.time * hits.is_view)
     return last
 
 
 def _by_day(less: Ints, more: Ints) -> dict[int, int]:
-    change = np.zeros(max(less.max(initial=0), more.max(initial=0)) // DAY_MS + 1, np.int64)
-    _count_days(less, more, change)
+    change = np.bincount(np.concatenate([less, more]) // DAY_MS, np.repeat([-1, 1], [len(less), len(more)]))
     days = np.flatnonzero(change)
-    return dict(zip(days.tolist(), change[days].tolist()))
+    return dict(zip(days.tolist(), change[days].astype(np.int64).tolist()))
 
 
-@kernel
-def _count_days(less: Ints, more: Ints, change: Ints) -> None:
-    """Most times are in both, and in the same order. Those are passed over."""
-    i = j = 0
-    while i < len(less) or j < len(more):
-        if i < len(less) and j < len(more) and less[i] == more[j]:
-            i, j = i + 1, j + 1
-        elif len(less) - i > len(more) - j:
-            change[less[i] // DAY_MS] -= 1
-            i += 1
-        else:
-            change[more[j] // DAY_MS] += 1
-            j += 1
+def views_of(sessions: Sessions, hits: Ints) -> Counts:
+    return counts_of(sessions.page[hits], 1, bucket=bucket_of(sessions.time[hits]))
 
 
-def views_of(sessions: Sessions, hits: Ints, ids: Ints) -> Counts:
-    return counts_of(ids[sessions.page[hits]], 1, bucket=bucket_of(sessions.time[hits]))
-
-
-def steps_of(sessions: Sessions, arrivals: Ints, ids: Ints) -> Counts:
+def steps_of(sessions: Sessions, arrivals: Ints) -> Counts:
     """Moves from one page to another, dated by their arrival. None of `arrivals` may be the first hit of a session."""
     arrivals = arrivals[sessions.page[arrivals - 1] != sessions.page[arrivals]]
-    source, target = ids[sessions.page[arrivals - 1]], ids[sessions.page[arrivals]]
+    source, target = sessions.page[arrivals - 1], sessions.page[arrivals]
     return counts_of(source, 1, other=target, bucket=bucket_of(sessions.time[arrivals]))
 
 
@@ -129,7 +120,7 @@ def _changed_sessions(old: Sessions, new: Sessions) -> tuple[Stretches, Stretche
     return Stretches(*room[:3, :found]), Stretches(*room[3:, :found])
 
 
-@kernel
+@lean_kernel
 def _match_sessions(old: Sessions, new: Sessions, was: Stretches, now: Stretches) -> int:
     """Face sessions that overlap in time with each other. Any matching gives the same counts; this one saves work."""
     found = 0
@@ -166,7 +157,7 @@ def _pairs_only_in(baskets: Rows, counterparts: Rows, ids: Ints) -> Counts:
     return counts_of(first[:found], 1, other=second[:found])
 
 
-@kernel
+@lean_kernel
 def _list_pairs(baskets: Rows, counterparts: Rows, ids: Ints, shared_in: Ints, first: Ints, second: Ints) -> int:
     found = 0
     for row in range(len(baskets.starts) - 1):

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pagetrail.core.arrays import NO_INTS, IdIndex, Ints, empty_slots, kernel
+from pagetrail.core.arrays import NO_INTS, IdIndex, Ints, empty_slots, lean_kernel
 
 Table = Literal["sessions", "visitors", "pairs", "views", "steps", "missing"]
 
@@ -58,7 +58,7 @@ def netted(counts: Counts) -> Counts:
     return counts._replace(n=sums).take(np.flatnonzero(sums))
 
 
-@kernel
+@lean_kernel
 def _find_first_rows(page: Ints, other: Ints, bucket: Ints, slots: NDArray[np.int32], firsts: Ints) -> None:
     mask, odd = len(slots) - 1, 0x2545F4914F6CDD1D
     for row in range(len(page)):

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import Ints, Mask, Rows, kernel, starts_of
+from pagetrail.core.arrays import Ints, Mask, Rows, lean_kernel, starts_of
 from pagetrail.core.crawlers import signs
 from pagetrail.core.timelines import Timelines
 from pagetrail.settings import Settings
 
 MAX_SESSION_PAGES = 100
+_ONE = np.uint64(1)  # An unsigned index needs no test for counting from the end.
 
 
 class Cutting(NamedTuple):
@@ -73,27 +74,26 @@ def sessionize(timelines: Timelines, cutting: Cutting) -> Sessions:
     return Sessions(room.user_starts, room.starts[: room.user_starts[-1] + 1], room.time[:kept], room.page[:kept])
 
 
-@kernel
+@lean_kernel
 def _sessionize(
     timelines: Timelines, is_view: Mask, crawler_sign: Ints, debounce_ms: int, gap_ms: int, out: Sessions
 ) -> int:
     kept = sessions = 0
     time = timelines.time
     for user in range(len(timelines.starts) - 1):
-        first_kept, end = kept, timelines.starts[user + 1]
-        for hit in range(timelines.starts[user], end):
-            if crawler_sign[user] or not is_view[hit]:
+        end, last_kept = np.uint64(timelines.starts[user + 1]), -gap_ms - 1
+        for hit in range(end if crawler_sign[user] else np.uint64(timelines.starts[user]), end):
+            if not is_view[hit]:
                 continue
-            following = hit + 1
+            following = hit + _ONE
             while following < end and not is_view[following]:
-                following += 1
+                following += _ONE
             if following < end and time[following] - time[hit] < debounce_ms:
                 continue
-            if kept == first_kept or time[hit] - out.time[kept - 1] > gap_ms:
-                out.starts[sessions] = kept
-                sessions += 1
-            out.time[kept] = time[hit]
-            out.page[kept] = timelines.page[hit]
+            # No branch, since where a session begins cannot be foreseen.
+            out.starts[np.uint64(sessions)], sessions = kept, sessions + (time[hit] - last_kept > gap_ms)
+            out.time[np.uint64(kept)] = last_kept = time[hit]
+            out.page[np.uint64(kept)] = timelines.page[hit]
             kept += 1
         out.user_starts[user + 1] = sessions
     out.starts[sessions] = kept

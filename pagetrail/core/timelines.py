@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import IdIndex, Ints, Mask, Rows, kernel, ranges, starts_of
+from pagetrail.core.arrays import IdIndex, Ints, Mask, Rows, lean_kernel, ranges, starts_of
 from pagetrail.core.fields import FINE
 
 MAX_USER_HITS = 10_000
@@ -76,7 +76,7 @@ def merged(stored: Timelines, new: Timelines, texts_of: Callable[[Ints], list[st
     return _with_ties_settled(both, tied, tie[tied], texts_of) if len(tied) else both
 
 
-@kernel
+@lean_kernel
 def _interleave(stored: Timelines, new: Timelines, both: Timelines, tie: Ints) -> None:
     """Merge by time. Hits that share their time with a new one get the same non-zero number in `tie`."""
     size = 0
@@ -86,9 +86,8 @@ def _interleave(stored: Timelines, new: Timelines, both: Timelines, tie: Ints) -
         for hit in range(new.starts[user], new.starts[user + 1] + 1):
             last = hit == new.starts[user + 1]
             while old < old_end and (last or stored.time[old] <= new.time[hit]):
-                both.time[size] = stored.time[old]
-                both.page[size] = stored.page[old]
-                both.status[size] = stored.status[old]
+                to, at = np.uint64(size), np.uint64(old)
+                both.time[to], both.page[to], both.status[to] = stored.time[at], stored.page[at], stored.status[at]
                 old += 1
                 size += 1
             if last:
@@ -100,7 +99,8 @@ def _interleave(stored: Timelines, new: Timelines, both: Timelines, tie: Ints) -
             while run > first and both.time[run - 1] == both.time[size] and not tie[run]:
                 run -= 1
             if run < size:
-                tie[run : size + 1] = tie[run] if tie[run] else run + 1
+                for each in range(size, run - 1, -1):
+                    tie[each] = tie[run] or run + 1
             size += 1
         both.starts[user + 1] = size
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import Floats, Ints, Mask, Rows, inner_kernel, lean_kernel, starts_of
+from pagetrail.core.prefetch import prefetch
 
 
 class Votes(NamedTuple):
@@ -60,6 +61,11 @@ def _vote(
     (votes, soon, _, named), size = ballot, 0
     for user in range(len(voters.starts) - 1):
         turnout, chosen = voters.starts[user + 1] - voters.starts[user], 0
+        # Voters' sequences are far apart in memory, so those to come are sent for in two steps.
+        for soon_voter in range(voters.starts[user + 1], min(voters.starts[user + 1] + turnout, len(voters.values))):
+            prefetch(theirs.starts, voters.values[min(soon_voter + turnout, len(voters.values) - 1)])
+            for line in range(3):
+                prefetch(theirs.values, theirs.starts[voters.values[soon_voter]] + 8 * line)
         for position in range(_count(theirs, ours, voters, user, ballot) if turnout else 0):
             cluster, place = named[position], chosen
             if not offered[cluster] or votes[cluster] / turnout < min_share:

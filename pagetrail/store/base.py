@@ -156,6 +156,8 @@ class Basis(NamedTuple):
     model: str
     showing: bytes
     fence_ms: int = 0
+    any_model: bool = False
+    """A user's list from an earlier model is then written too, and marked stale. No hit waits for a model to load."""
 
 
 class UserList(NamedTuple):

@@ -1,12 +1,14 @@
 """Taking forgotten users out of the serving model, without waiting for a batch job."""
 
+from itertools import compress
+
 import numpy as np
 
 from pagetrail.core.model import Model
 from pagetrail.store.base import Store, by_shard
 from pagetrail.store.leases import new_token
 from pagetrail.store.models import load_model, pack_model
-from pagetrail.store.sequences import MODEL_TAG, unpack_sequence
+from pagetrail.store.sequences import MODEL_TAG, unpack_sequences
 
 
 def drop_departed(store: Store, lease_token: str = "") -> None:
@@ -29,7 +31,8 @@ def _next_to_vacancies(store: Store, model: Model) -> list[str]:
     affected = {model.members[row] for row in np.flatnonzero(model.is_vacant[model.neighbours].any(axis=1)).tolist()}
     for shard in store.shards:
         for sequences in shard.scan_sequences():
-            for user, packed in sequences.items():
-                if stored := unpack_sequence(model.id, packed):
-                    (affected.add if model.is_vacant[stored.neighbours].any() else affected.discard)(user)
+            is_known, _, neighbours = unpack_sequences(model.id, list(sequences.values()))
+            vacancies = neighbours.only(model.is_vacant[neighbours.values]).lengths
+            for user, has_any in zip(compress(sequences, is_known), vacancies):
+                (affected.add if has_any else affected.discard)(user)
     return list(affected)

@@ -27,15 +27,3 @@ def chunk_positions(head: bytes) -> range:
 
 def chunk_field(user: str, position: int) -> bytes:
     return struct.pack("<I", position % POSITIONS) + user.encode()
-
-
-def split(record: bytes) -> tuple[bytes, dict[int, bytes]]:
-    """A record's head, and its chunks by position."""
-    if not record:
-        return b"", {}
-    *_, first, _ = HEADER.unpack_from(record)
-    chunks, begin, end = {}, HEADER.size, HEADER.size - first % CHUNK_HITS * HIT_BYTES
-    for position in chunk_positions(record):
-        end += CHUNK_HITS * HIT_BYTES
-        chunks[position % POSITIONS], begin = record[begin:end], end
-    return record[: HEADER.size] + record[begin:], chunks

@@ -72,7 +72,8 @@ class MemoryStore:
         return self._state._replace(catalogue=self.catalogue.state)
 
     def _holds(self, basis: Basis) -> bool:
-        return basis == (self._state.model, self._state.recorded.showing, self.catalogue.state.fence_ms)
+        model = basis.model if basis.any_model else self._state.model
+        return basis[:3] == (model, self._state.recorded.showing, self.catalogue.state.fence_ms)
 
     def record_settings(self, recorded: Recorded) -> None:
         had = self._state.recorded
@@ -199,13 +200,14 @@ class MemoryStore:
     def write_user_lists(self, lists: Sequence[UserList], basis: Basis | None) -> bool:
         if basis and not self._holds(basis):
             return False
+        lags = basis and basis.model != self._state.model
         for user, version, body, sequence, stale in lists:
             if self._version(user) == version:
                 if user in self._marks["dirty"] or user in self.user_lists:
                     _set_fields(self.user_lists, [(user, body)])
                 _set_fields(self._sequences, [(user, sequence)])
                 self._marks["dirty"].discard(user)
-                (self._marks["stale"].add if stale else self._marks["stale"].discard)(user)
+                (self._marks["stale"].add if stale or (lags and body) else self._marks["stale"].discard)(user)
         return True
 
     def marked_pages(self, limit: int) -> dict[bytes, bytes]:

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pagetrail.core.arrays import Ints, Mask, starts_of
+from pagetrail.core.edits import Edit
+from pagetrail.core.sessions import Cutting, Sessions, sessionize
 from pagetrail.core.timelines import STATUS_BITS, Timelines
 from pagetrail.errors import PagetrailError
 from pagetrail.store.base import FORMAT, Shard, Store
-from pagetrail.store.layout import CHUNK_HITS, DIVERTED, HEADER, HIT_BYTES, NOTED, POSITIONS, chunk_field, split
+from pagetrail.store.layout import CHUNK_HITS, DIVERTED, HEADER, HIT_BYTES, NOTED, POSITIONS, chunk_field
+
+Number = TypeVar("Number", int, Ints)
 
 _HEADER = np.dtype([("format", "u1"), ("flags", "u1"), ("version", "V8"), ("first", "<u4"), ("chunks", "<u2")])
 # A stamp is the time in milliseconds, shifted past the bits of status. It has six bytes: the page covers the last two.
@@ -23,12 +27,27 @@ _USERS_A_SCAN_STEP = 400  # A scan keeps Redis busy for long, so readers get the
 
 
 class Rewrite(NamedTuple):
-    """For the users who changed. One with neither a hit nor a note has an empty record."""
-
-    users: list[str]
     records: list[bytes]
-    heads: list[bytes]
+    """Of all the users. One with neither a hit nor a note has an empty record."""
+    changed: Mask
+    heads: dict[str, bytes]
+    """This and the chunks are the least that has to be stored."""
     chunks: list[tuple[bytes, bytes]]
+
+
+class Users(NamedTuple):
+    """All that their lists are made from."""
+
+    names: list[str]
+    records: list[bytes]
+    sessions: Sessions
+    last_ms: Ints
+    """The time of each one's last hit, kept or not. Zero if there is none."""
+
+    @classmethod
+    def of(cls, names: list[str], records: list[bytes], cutting: Cutting) -> "Users":
+        timelines = unpack(records)
+        return cls(names, records, sessionize(timelines, cutting), timelines.last_time)
 
 
 def _headers(records: Sequence[bytes]) -> NDArray[np.void]:
@@ -47,45 +66,46 @@ def unpack(records: Sequence[bytes]) -> Timelines:
 
 
 def rewritten(
-    users: Sequence[str],
-    old: Sequence[bytes],
-    after: Timelines,
-    expired: Ints,
-    flags: Mapping[int, int],
-    version: bytes,
+    users: Sequence[str], old: Sequence[bytes], edit: Edit, flags: Mapping[int, int], version: bytes
 ) -> Rewrite:
-    """The new records, and the least that has to be stored.
-
-    `expired` is how many hits each lost at its front. `flags` has new ones for the rows whose note changes.
-    """
-    hits = np.empty(len(after.time), _HIT)
-    hits["stamp"] = after.time << STATUS_BITS | after.status
-    hits["page"] = after.page
-    headers = _headers(old)
-    first = headers["first"] + expired
-    chunks = (first + after.lengths) // CHUNK_HITS - first // CHUNK_HITS
-    chunked: Mask = (chunks > 0) | (headers["chunks"] > 0)
-    headers["version"], headers["first"], headers["chunks"] = np.void(version), first % POSITIONS, chunks
+    """`flags` has new ones for the rows whose note changes."""
+    headers, gained, lengths = _headers(old), edit.gained(), edit.after.lengths
+    first = headers["first"] + edit.expired
+    had_first, had_end = headers["first"] // CHUNK_HITS, headers["first"] // CHUNK_HITS + headers["chunks"]
+    has_first, has_end = first // CHUNK_HITS, (first + lengths) // CHUNK_HITS
+    headers["version"], headers["first"], headers["chunks"] = np.void(version), first % POSITIONS, has_end - has_first
     headers["flags"][list(flags)] = list(flags.values())
+    changed: Mask = (edit.kept != lengths) | (edit.kept != edit.before.lengths)
+    changed[list(flags)] = True
 
-    packed, ends = hits.tobytes(), (after.starts * HIT_BYTES).tolist()
-    new = [
-        header + packed[begin:end]
-        for header, begin, end in zip(headers.view(f"V{HEADER.size}").tolist(), ends, ends[1:])
-    ]
-    for row in np.flatnonzero((after.lengths == 0) & (headers["flags"] == 0)).tolist():
-        new[row] = b""
-    heads, changed_chunks = new.copy(), list[tuple[bytes, bytes]]()
-    for row in np.flatnonzero(chunked).tolist():
-        (_, had), (heads[row], has) = split(old[row]), split(new[row])
-        changed_chunks += [(chunk_field(users[row], at), chunk) for at, chunk in has.items() if had.get(at) != chunk]
-        changed_chunks += [(chunk_field(users[row], at), b"") for at in had.keys() - has.keys()]
-    changed = [len(was) != len(now) or was[HEADER.size :] != now[HEADER.size :] for was, now in zip(old, new)]
-    for row in flags:
-        changed[row] = True
-    return Rewrite(
-        list(compress(users, changed)), list(compress(new, changed)), list(compress(heads, changed)), changed_chunks
-    )
+    hits = np.empty(len(gained.time), _HIT)
+    hits["stamp"], hits["page"] = gained.time << STATUS_BITS | gained.status, gained.page
+    packed, ends = hits.tobytes(), (gained.starts * HIT_BYTES).tolist()
+    kept_from, kept_to = (_offset(at).tolist() for at in (edit.expired, edit.expired + edit.kept))
+    parts = headers.view(f"V{HEADER.size}").tolist(), old, kept_from, kept_to, ends, ends[1:]
+    records = [header + had[at:to] + packed[begin:end] for header, had, at, to, begin, end in zip(*parts)]
+    for row in np.flatnonzero((lengths == 0) & (headers["flags"] == 0)).tolist():
+        records[row] = b""
+    for row in np.flatnonzero(~changed).tolist():
+        records[row] = old[row]
+
+    heads, sealed = records.copy(), np.flatnonzero(has_end > has_first)
+    for row, at in zip(sealed.tolist(), _offset(has_end * CHUNK_HITS - first)[sealed].tolist()):
+        heads[row] = records[row][: HEADER.size] + records[row][at:]
+    chunks, intact_end = [], (first + edit.kept) // CHUNK_HITS
+    for row in np.flatnonzero((edit.expired > 0) | (intact_end < np.maximum(had_end, has_end))).tolist():
+        intact = range(has_first[row] + bool(edit.expired[row]), intact_end[row])
+        for number in {*range(had_first[row], had_end[row]), *range(has_first[row], has_end[row])}.difference(intact):
+            at = number * CHUNK_HITS - int(first[row])
+            stays = has_first[row] <= number < has_end[row]
+            chunk = records[row][_offset(max(at, 0)) : _offset(at + CHUNK_HITS)] if stays else b""
+            chunks.append((chunk_field(users[row], number * CHUNK_HITS), chunk))
+    return Rewrite(records, changed, dict(compress(zip(users, heads), changed.tolist())), chunks)
+
+
+def _offset(hits: Number) -> Number:
+    """In a record, after so many of its hits."""
+    return HEADER.size + hits * HIT_BYTES
 
 
 def read_in_groups(

@@ -242,8 +242,8 @@ class RedisShard:
         touched = [keys.meta, keys.heads, keys.sequences, keys.marks["dirty"], keys.marks["stale"]]
         for some in in_calls(lists, _LISTS_A_SCRIPT):
             columns = dict(zip(UserList._fields, zip(*some)))
-            public = [keys.user_list + user for user in columns["user"]]
-            if not self._write_lists(redis, "write_user_lists", touched, public, **terms, **columns):
+            public, bodies = [keys.user_list + user for user in columns["user"]], columns.pop("body")
+            if not self._write_lists(redis, "write_user_lists", touched, public, *bodies, **terms, **columns):
                 return False
         return True
 
@@ -266,10 +266,12 @@ class RedisShard:
             redis, "write_page_lists", touched, public, lists=lists, trending=trending, basis=basis
         )
 
-    def _write_lists(self, redis: Connection, script: str, own: list[str], public: list[str], **arguments: Any) -> bool:
+    def _write_lists(
+        self, redis: Connection, script: str, own: list[str], public: list[str], *large: bytes, **arguments: Any
+    ) -> bool:
         far = redis.is_cluster
         keys = [*own, self.keys.outbox, *(() if far else public)]
-        if not redis.run(script, keys, far_keys=public if far else None, **arguments):
+        if not redis.run(script, keys, *large, far_keys=public if far else None, **arguments):
             self._share_basis()
             return False
         if far:

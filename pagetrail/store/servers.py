@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+import hiredis
 from redis import Redis, RedisCluster, Sentinel, exceptions
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode
@@ -67,15 +68,14 @@ class Servers:
         options = _ALWAYS | {name: value for name, value in self.options.items() if not name.startswith("sentinel_")}
         options["socket_timeout"], brief = patience, min(patience, _CONNECT_SECONDS)
         if self.socket:
-            return Redis(unix_socket_path=self.socket, **options)
+            return _quickened(Redis(unix_socket_path=self.socket, **options))
         options["socket_connect_timeout"] = brief
         if self.primary:
             login = {name: self.options.get(f"sentinel_{name}") for name in ("username", "password")}
             asking = options | login | {"db": 0, "socket_timeout": brief}
-            primary: Redis = Sentinel(self.hosts, sentinel_kwargs=asking, **options).master_for(self.primary)
-            return primary
+            return _quickened(Sentinel(self.hosts, sentinel_kwargs=asking, **options).master_for(self.primary))
         if len(self.hosts) == 1:
-            single = Redis(*self.hosts[0], **options)
+            single = _quickened(Redis(*self.hosts[0], **options))
             if _mode(single) == b"standalone":
                 return single
             single.close()
@@ -84,6 +84,18 @@ class Servers:
         nodes = [ClusterNode(*host) for host in self.hosts]
         # The given names stay in use, since every node may come back under another address.
         return RedisCluster(startup_nodes=nodes, dynamic_startup_nodes=False, require_full_coverage=False, **options)
+
+
+class _Packer:
+    """redis-py's own looks at each argument in Python first, which takes ten times as long as hiredis does."""
+
+    def pack(self, name: str, *arguments: str | bytes | int | float) -> list[bytes]:
+        return [hiredis.pack_command((*name.split(), *arguments))]  # type: ignore[arg-type]  # It takes any number.
+
+
+def _quickened(client: Redis) -> Redis:
+    client.get_connection_kwargs()["command_packer"] = _Packer()
+    return client
 
 
 def _mode(server: Redis) -> bytes:

@@ -10,7 +10,8 @@ import numpy as np
 import orjson
 
 from pagetrail.core.arrays import NO_INTS
-from pagetrail.core.changes import changes_between
+from pagetrail.core.changes import changes_of
+from pagetrail.core.edits import Edit
 from pagetrail.core.sessions import Cutting
 from pagetrail.core.spelling import Spelling
 from pagetrail.core.timelines import Timelines
@@ -120,7 +121,7 @@ def _recount(store: RedisStore, shard: RedisShard, settings: Settings) -> Recoun
     users, tally, page_hits = 0, Tally(store.state().newest_ms), Counter[bytes]()
     for some, timelines in scan_timelines(store, shard):
         nothing = Timelines(np.zeros_like(timelines.starts), NO_INTS, NO_INTS, NO_INTS)
-        changes = changes_between(nothing, timelines, Cutting.of(settings))
+        changes = changes_of(Edit.of(nothing, timelines), Cutting.of(settings))
         users += len(some)
         tally.add(changes.tables)
         page_hits.update(dict(zip(id_fields(changes.hits.page), changes.hits.n.tolist())))

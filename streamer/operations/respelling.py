@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pagetrail.core.arrays import IdIndex, Ints
+from pagetrail.core.edits import Edit
 from pagetrail.core.hits import page_ids
 from pagetrail.core.spelling import Spelling
 from pagetrail.core.timelines import merged
@@ -50,7 +51,7 @@ def respell(store: Store, shard: RedisShard, committer: Committer, spellings: di
             chosen = (spelling >= 0) & (np.cumsum(spelling >= 0) <= size)
             respelt = before.only(chosen)._replace(page=new_ids[spelling[chosen]])
             after = merged(before.only(~chosen), respelt, texts_of)
-            change = Change(users, records, before, after, np.zeros(len(users), np.int64), texts=texts)
+            change = Change(users, records, Edit.of(before, after), texts=texts)
             if isinstance(committer.commit(shard, change, can_be_split=size > 1), Refusal):
                 size = max(size // 2, 1)
             else:

@@ -38,7 +38,7 @@ BACKLOG_MESSAGES = 10_000
 _BYTES_A_BATCH = 64 * 2**20
 _MESSAGES_A_PIECE = 1000
 _LETTERS_A_BATCH = 200  # Each holds its whole message.
-_NEXT_FETCH_MS = 200
+_NEXT_FETCH_MS, _REQUEST_MS = 200, 4
 _LOG_APPEND_TIME = 1
 
 
@@ -165,7 +165,7 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         """None if the partitions were assigned anew in the meantime."""
         letters, skipped, last_records, size = [], Counter[str](), dict[TopicPartition, str](), 0
         with self._asking_kafka():
-            for _ in range(MESSAGES_A_BATCH // _MESSAGES_A_PIECE):
+            for piece in range(MESSAGES_A_BATCH // _MESSAGES_A_PIECE):
                 fetched = await self._kafka.getmany(timeout_ms=wait_ms, max_records=_MESSAGES_A_PIECE)
                 records = [record for some in fetched.values() for record in some]
                 values = [record.value or b"" for record in records]
@@ -179,7 +179,8 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
                 # Offsets have gaps, so the position is the only sure end of a batch.
                 ends = {partition: await self._kafka.position(partition) for partition in self._next}
                 waiting = self._waiting(ends)
-                wait_ms = _NEXT_FETCH_MS if waiting > BACKLOG_MESSAGES else 0
+                # The first piece was fetched as the last batch began. All that has come since takes another request.
+                wait_ms = _NEXT_FETCH_MS if waiting > BACKLOG_MESSAGES else 0 if piece else _REQUEST_MS
                 more = len(records) == _MESSAGES_A_PIECE or (records and wait_ms)
                 if self.needs_seek or not more or len(letters) >= _LETTERS_A_BATCH or size >= _BYTES_A_BATCH:
                     break

@@ -71,12 +71,6 @@ class Worker(Service):
         self._loops = [asyncio.create_task(loop()) for loop in loops]
         for loop in self._loops:
             loop.add_done_callback(self._ended)
-        log.info(
-            "Reading %s from %s into Redis at %s.",
-            self._settings.topic,
-            self._settings.kafka_brokers,
-            self._store.redis.address,
-        )
 
     async def on_stop(self) -> None:
         await self._chores.stop()
@@ -121,7 +115,7 @@ class Worker(Service):
 
     async def _consume(self) -> None:
         goal, failed = await self._consumer.end_offsets() if self._until_idle else None, False
-        said, said_at = "", 0.0
+        said, said_at, is_first = "", 0.0, True
         while not self.should_stop:
             try:
                 if failed:
@@ -135,6 +129,9 @@ class Worker(Service):
                 start = await self._consumer.seek(await asyncio.to_thread(self._store.positions))
                 await asyncio.to_thread(self._store.advance_offsets, *start)
                 self._read_up_to = {span.partition: span.end for span in start.spans}
+                if is_first:
+                    is_first, where = False, (self._settings.topic, self._settings.kafka_brokers)
+                    log.info("Reading %s from %s into Redis at %s.", *where, self._store.redis.address)
                 if await self._consume_assignment(goal):
                     await self._finish()
                     return
@@ -146,7 +143,7 @@ class Worker(Service):
                 await self.sleep(SECONDS_BEFORE_RETRY)
 
     async def _consume_assignment(self, goal: dict[str, int] | None) -> bool:
-        """Commit each batch while fetching the next, until the partitions change. True once at the goal's offsets."""
+        """Fetch and commit, until the partitions change. True once at the goal's offsets."""
         cleaner = await asyncio.to_thread(site_cleaner, self._store, self._chores.pipeline.settings)
         committing: asyncio.Task[None] | None = None
         wait_ms = _BUSY_WAIT_MS
@@ -163,6 +160,9 @@ class Worker(Service):
                 if batch:
                     committing = asyncio.create_task(self._commit(batch))
                     wait_ms = _BUSY_WAIT_MS if batch.spans else _IDLE_WAIT_MS
+                    # Fetching meanwhile gets through a backlog sooner, but would have a new hit wait for two commits.
+                    if not batch.in_backlog:
+                        await committing
                     # This lets the commit start, and a short pause lets more hits share the next one's fixed costs.
                     await asyncio.sleep(began + _SHORTEST_CYCLE_SECONDS - time.monotonic())
         finally:

@@ -1,28 +1,30 @@
 """Adding hits to users' timelines, as many to a commit as fit and win. Any split of them gives the same state."""
 
 from collections.abc import Callable
-from itertools import repeat
+from itertools import pairwise, repeat
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from pagetrail.core.arrays import NO_LIMIT, Ints, grouped
 from pagetrail.core.crawlers import marked_statuses
+from pagetrail.core.edits import Edit
 from pagetrail.core.hits import Hits, page_ids
 from pagetrail.core.timelines import DAY_MS, MAX_USER_HITS, Timelines, merged
 from pagetrail.store.base import Mark, Refusal, Shard, Store, shard_number
 from pagetrail.store.layout import DIVERTED, FLAGS
 from pagetrail.store.notes import unpack_note
-from pagetrail.store.records import page_texts, unpack
+from pagetrail.store.records import Users, page_texts, unpack
 from streamer.writing.cache import RecordCache
 from streamer.writing.commits import USERS_A_COMMIT, Change, Committer
-from streamer.writing.overlap import overlapped
+from streamer.writing.threads import overlapped
 
 HITS_A_COMMIT = 10_000
 RECORD_BYTES_A_COMMIT = 2 * 2**20
 
-Changed = Callable[[Shard, list[str], list[bytes]], None]
-"""Takes the users whom a commit changed, and their new records."""
+Changed = Callable[[Shard, Users], None]
+"""Takes the users of a commit that changed any of them."""
 
 
 class Terms(NamedTuple):
@@ -66,9 +68,9 @@ class Adder:
         overlapped(
             add_group,
             [
-                (shard, first, min(first + USERS_A_COMMIT, end))
+                (shard, *bounds)
                 for shard, begin, end in zip(shards, starts, starts[1:])
-                for first in range(begin, end, USERS_A_COMMIT)
+                for bounds in pairwise(np.linspace(begin, end, ceil((end - begin) / USERS_A_COMMIT) + 1, dtype=int).tolist())
             ],
         )
 
@@ -94,9 +96,7 @@ class Adder:
         change = Change(
             users,
             records,
-            before,
-            after,
-            expired,
+            Edit.of(before, after, expired),
             terms.mark,
             terms.texts,
             oldest_ms=int(new.time.min(initial=NO_LIMIT)),
@@ -109,9 +109,9 @@ class Adder:
             self._cache.drop(outcome.losers)
             self._floor_ms = max(self._floor_ms, outcome.floor_ms)
             return False
-        self._cache.keep(outcome.users, outcome.records)
-        if terms.then and outcome.users:
-            terms.then(shard, outcome.users, outcome.records)
+        self._cache.keep(users, outcome.users.records)
+        if terms.then and outcome.changed.any():
+            terms.then(shard, outcome.users)
         if forwarded:
             self.add(forwarded, terms.mark, terms.then, forwarded=True)
         return True

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagetrail.core.arrays import NO_INTS, NO_LIMIT, IdIndex, Ints
-from pagetrail.core.changes import changes_between
+from pagetrail.core.arrays import NO_INTS, NO_LIMIT, IdIndex, Ints, Mask
+from pagetrail.core.changes import changes_of
+from pagetrail.core.edits import Edit
 from pagetrail.core.notes import Note
 from pagetrail.core.sessions import Cutting
-from pagetrail.core.timelines import Timelines
 from pagetrail.settings import COUNTING, Settings
 from pagetrail.store.base import Commit, Mark, Refusal, Shard
 from pagetrail.store.layout import VERSION
 from pagetrail.store.ledger import tails_of
 from pagetrail.store.notes import flags_for, pack_note
-from pagetrail.store.records import Rewrite, id_fields, rewritten
+from pagetrail.store.records import Users, id_fields, rewritten
 
 # Together these keep a commit to a few milliseconds of Redis's time, and its arrays to a few megabytes.
 USERS_A_COMMIT = 1000
@@ -30,10 +30,7 @@ class Change(NamedTuple):
     users: list[str]
     records: list[bytes]
     """As they were read."""
-    before: Timelines
-    after: Timelines
-    expired: Ints
-    """How many hits each user loses at the front."""
+    edit: Edit
     mark: Mark = "stale"
     texts: Mapping[int, str] = {}
     """Of the pages that gain hits."""
@@ -47,16 +44,21 @@ class Change(NamedTuple):
     counters: Mapping[str, int] = {}
 
 
+class Committed(NamedTuple):
+    users: Users
+    changed: Mask
+
+
 class Committer:
     """`hold` is the token of a lease that holds the other writers off."""
 
     def __init__(self, settings: Settings, hold: str = "") -> None:
         self._cutting, self._counting, self._hold = Cutting.of(settings), settings.to_json(COUNTING), hold
 
-    def commit(self, shard: Shard, change: Change, can_be_split: bool) -> Rewrite | Refusal:
+    def commit(self, shard: Shard, change: Change, can_be_split: bool) -> Committed | Refusal:
         """A change that can be split is also refused for being too large."""
-        users, records, before, after, expired, *_ = change
-        changes = changes_between(before, after, self._cutting)
+        users, records, edit, *_ = change
+        before, after, changes = edit.before, edit.after, changes_of(edit, self._cutting)
         tails = tails_of(changes.tables)
         if can_be_split and sum(map(len, tails.values())) > LEDGER_BYTES_A_COMMIT:
             return Refusal([])
@@ -67,13 +69,13 @@ class Committer:
             for row, user in enumerate(users if change.notes else ())
             if user in change.notes
         }
-        rewrite = rewritten(users, records, after, expired, flags, version)
+        rewrite = rewritten(users, records, edit, flags, version)
         marked = IdIndex(np.concatenate([pages, changes.tables["visitors"].page, changes.tables["steps"].page])).ids
         growth = len(after.time) - len(before.time)
         totals = {
             "users": int(np.count_nonzero(after.lengths) - np.count_nonzero(before.lengths)),
             "hits": growth,
-            "hits_added": growth + int(expired.sum()),
+            "hits_added": growth + int(edit.expired.sum()),
         }
         counters = {**change.counters, "full_sessions": changes.full_sessions}
         commit = Commit(
@@ -83,7 +85,7 @@ class Committer:
             version=version,
             users=users,
             versions_read=[record[VERSION] for record in records],
-            heads=dict(zip(rewrite.users, rewrite.heads)),
+            heads=rewrite.heads,
             chunks=rewrite.chunks,
             notes={user: pack_note(note) for user, note in change.notes.items()},
             unannounced=change.unannounced,
@@ -100,4 +102,6 @@ class Committer:
             totals=totals,
             counters={name: number for name, number in counters.items() if number},
         )
-        return shard.commit(commit) or rewrite
+        return shard.commit(commit) or Committed(
+            Users(users, rewrite.records, changes.sessions, after.last_time), rewrite.changed
+        )

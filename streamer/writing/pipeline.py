@@ -17,23 +17,22 @@ from pagetrail.core.arrays import NO_INTS, stacked
 from pagetrail.core.hits import Hits
 from pagetrail.core.model import NO_MODEL
 from pagetrail.core.neighbours import find_neighbours
-from pagetrail.errors import Full
 from pagetrail.settings import Settings
 from pagetrail.store.base import Mark, Shard, Store
 from pagetrail.store.ledger import fold_overgrown
 from pagetrail.store.live import LiveRanker
 from pagetrail.store.memory import MemoryStore
-from pagetrail.store.records import read_in_groups
 from pagetrail.store.site import mark_every_list, open_for_writing
 from streamer.writing.additions import Adder
 from streamer.writing.commits import Committer
 from streamer.writing.gone import GonePages
-from streamer.writing.lists import LISTS_AT_ONCE, ListWriter
-from streamer.writing.overlap import overlapped
+from streamer.writing.lists import ListWriter
 from streamer.writing.retention import sweep
+from streamer.writing.threads import Precedence
 from streamer.writing.withdrawals import is_reopening_due, is_withdrawal_due, reopen, withdraw
 
 MARKS_A_ROUND = 50_000
+_MARKS_WHILE_BUSY = 2000  # A round is then slow, and the signals wait for its end.
 _HITS_BETWEEN_FOLDS = 1_000_000
 
 
@@ -46,7 +45,8 @@ class Pipeline:
         self._store, self._recorded, self._floor_ms = store, state.recorded, state.floor_ms
         self._adder = Adder(store, Committer(self.settings))
         self.live = LiveRanker(store, self.settings)
-        self._lists = ListWriter(store, self.live)
+        self._precedence = Precedence()
+        self._lists = ListWriter(store, self.live, self._precedence)
         self._gone = GonePages(store)
         self._listed_view: object = None
         self._tending = threading.Lock()
@@ -62,8 +62,12 @@ class Pipeline:
 
     def add(self, hits: Hits, write_lists: bool) -> None:
         """During a backlog a user's list would be rewritten many times, so it is better left to `tend`."""
-        self._adder.add(hits, then=partial(self._lists.write_users, hurried=True) if write_lists else None)
-        if write_lists and self._gone.may_change_with(hits, self.live.view.ranker):
+        if not write_lists:
+            self._adder.add(hits)
+            return
+        with self._precedence.urgent():
+            self._adder.add(hits, then=partial(self._lists.write_users, hurried=True))
+        if self._gone.may_change_with(hits, self.live.view.ranker):
             self.find_gone()
 
     def find_gone(self) -> None:
@@ -82,6 +86,7 @@ class Pipeline:
         """One round of what is not urgent: fresh signals, and the lists that wait. True if it may have left some."""
         with self._tending:
             self._follow_settings()
+            limit = min(limit, _MARKS_WHILE_BUSY) if self._precedence.is_busy else limit
             # Marks first, so that the signals include the hits that made them.
             share = max(limit // len(self._store.shards), 1)
             waiting = [(shard, _marked(shard, share)) for shard in self._store.shards]
@@ -94,7 +99,7 @@ class Pipeline:
             if (view := self.live.view) is not self._listed_view or pages:
                 self._lists.write_pages(pages)
                 self._listed_view = view
-            self._write_waiting(waiting)
+            self._lists.write_stored(waiting)
             self._lists.write_fillable()
             return len(pages) >= limit / 2 or any(len(users) >= share / 2 for _, users in waiting)
 
@@ -107,26 +112,6 @@ class Pipeline:
             # Any list may hold a page that is no longer to be shown.
             mark_every_list(self._store.overfilling())
             self._store.end_relist(state.relist)
-
-    def _write_waiting(self, waiting: list[tuple[Shard, list[str]]]) -> None:
-        groups = [
-            (shard, users[at : at + LISTS_AT_ONCE])
-            for shard, users in waiting
-            for at in range(0, len(users), LISTS_AT_ONCE)
-        ]
-        refusals: list[Full] = []
-
-        def write(group: tuple[Shard, list[str]]) -> None:
-            for users, records in read_in_groups(*group):
-                try:
-                    self._lists.write_users(group[0], users, records, hurried=False)
-                except Full as error:  # A full store still replaces and deletes lists, so the others get their turn.
-                    refusals.append(error)
-
-        # A second thread gets through a backlog sooner, but would keep new hits waiting for the GIL.
-        overlapped(write, groups, in_two=sum(len(users) for _, users in waiting) >= MARKS_A_ROUND / 2)
-        if refusals:
-            raise refusals[0]
 
     def fold(self) -> None:
         fold_overgrown(self._store)

@@ -6,9 +6,10 @@ from itertools import compress
 import numpy as np
 
 from pagetrail.core.arrays import ranges, starts_of
+from pagetrail.core.edits import Edit
 from pagetrail.core.notes import Note
 from pagetrail.store.base import Refusal, Shard, UserList
-from pagetrail.store.layout import HEADER, VERSION
+from pagetrail.store.layout import VERSION
 from pagetrail.store.notes import unpack_note
 from pagetrail.store.records import unpack
 from streamer.writing.commits import USERS_A_COMMIT, Change, Committer
@@ -28,14 +29,13 @@ def remove_hits(committer: Committer, shard: Shard, until_ms: Mapping[str, int],
         some, records, due = users[:rows], records[:rows], due[:rows]
         before, taken = unpack(records), np.diff(np.minimum(starts_of(due), size))
         after = before.pick(ranges(before.starts[:-1] + taken, before.starts[1:]))
-        change = Change(some, records, before, after, taken, counters={counter: int(taken.sum())})
+        change = Change(some, records, Edit.of(before, after, taken), counters={counter: int(taken.sum())})
         outcome = committer.commit(shard, change, can_be_split=taken.sum() > 1)
         if isinstance(outcome, Refusal):
             size = max(int(taken.sum()) // 2, 1)
             continue
-        now = dict(zip(some, records)) | dict(zip(outcome.users, outcome.records))
-        emptied = [user for user, record in now.items() if len(record) <= HEADER.size]
-        shard.write_user_lists([UserList(user, now[user][VERSION], b"", b"", False) for user in emptied], None)
+        emptied = compress(zip(some, outcome.users.records), after.lengths == 0)
+        shard.write_user_lists([UserList(user, record[VERSION], b"", b"", False) for user, record in emptied], None)
         users, size = [*compress(some, due > taken), *users[rows:]], min(2 * size, HITS_A_REMOVAL)
 
 
@@ -53,7 +53,7 @@ def change_notes(
         some, hits = users[: len(records)], unpack(records)
         stored = dict(zip(some, map(unpack_note, shard.read_notes(some))))
         notes = {user: note for user in some if (note := changed(user, stored[user])) != stored[user]}
-        change = Change(some, records, hits, hits, np.zeros_like(hits.lengths), notes=notes, unannounced=unannounced)
+        change = Change(some, records, Edit.of(hits, hits), notes=notes, unannounced=unannounced)
         if isinstance(committer.commit(shard, change, can_be_split=False), Refusal):
             size = max(len(some) // 2, 1)
         else:

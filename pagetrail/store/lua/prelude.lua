@@ -56,9 +56,11 @@ local function extend_chain(key)
   redis.call('SET', key, args.next_link, 'EX', 86400)
 end
 
+-- Also returns whether the model is an earlier one.
 local function basis_holds(meta)
   local model, showing, fence = unpack(redis.call('HMGET', meta, 'model', 'showing', 'fence_ms'))
-  return (model or '') == args.basis[1] and (showing or '') == args.basis[2] and tonumber(fence or 0) <= args.basis[3]
+  local lags = (model or '') ~= args.basis[1]
+  return (args.basis[4] or not lags) and (showing or '') == args.basis[2] and tonumber(fence or 0) <= args.basis[3], lags
 end
 
 -- A life is seconds, 'forever', or 'kept' to replace only a list that is there. An empty body deletes the list.

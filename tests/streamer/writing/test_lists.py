@@ -9,7 +9,7 @@ from pagetrail.settings import Settings
 from pagetrail.store import answers
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import page_texts
-from pagetrail.store.sequences import unpack_sequence
+from pagetrail.store.sequences import unpack_sequences
 from streamer.loading import load
 from streamer.writing import additions
 from streamer.writing.pipeline import Pipeline
@@ -63,7 +63,7 @@ def test_a_grown_sequence_gets_its_neighbours_off_the_hot_path(store, settings):
     pipeline.tend()
     assert store.backlog()[:2] == (0, 0)
     model, [packed] = pipeline.live.view.ranker.model, store.shards[0].read_sequences(["twin"])
-    assert model.members[unpack_sequence(model.id, packed).neighbours[0]] == member
+    assert model.members[unpack_sequences(model.id, [packed]).neighbours.values[0]] == member
 
     pipeline.add(columns([twin[-1]._replace(ms=twin[-1].ms + 60_000)]), write_lists=True)
     assert store.backlog()[:2] == (0, 0)
