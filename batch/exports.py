@@ -18,7 +18,7 @@ from pagetrail.core.sessions import Cutting
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
 from pagetrail.store.base import Store
-from pagetrail.store.catalogue import read_catalogue, read_categories
+from pagetrail.store.catalogue import read_catalogue, read_categories, read_titles
 from pagetrail.store.ledger import read_table
 from pagetrail.store.live import LiveRanker
 from pagetrail.store.models import load_model
@@ -118,13 +118,11 @@ def _rules_at(store: Store, level_name: str) -> Iterator[Row]:
 
 def _rules(model: Model, texts: Any) -> Iterator[Row]:
     rules = model.rules
-    nodes = np.arange(len(rules.added_page))
     antecedents: list[list[str]] = [[]]
-    for parent, page in _rows(np.repeat(nodes, np.diff(rules.first_child)), texts[rules.added_page[1:]]):
+    for parent, page in _rows(rules.parent[1:], texts[rules.added_page[1:]]):
         antecedents.append([*antecedents[parent], page])
-    node = np.repeat(nodes, np.diff(rules.first_rule))
-    lift = rules.confidence * model.baskets / model.page_baskets[rules.consequent]
-    for at, page, *rest in _rows(node, texts[rules.consequent], rules.baskets / model.baskets, rules.confidence, lift):
+    figures = rules.baskets / model.baskets, rules.confidence, model.lift
+    for at, page, *rest in _rows(rules.node, texts[rules.consequent], *figures):
         if page and all(antecedents[at]):
             yield antecedents[at], page, *rest
 
@@ -139,7 +137,7 @@ def _related(store: Store, settings: Settings) -> Iterator[Row]:
 
 
 def _related_with_titles(store: Store, settings: Settings) -> Iterator[Row]:
-    titles = {page: entry.title or None for page, entry in read_catalogue(store).items()}
+    titles = read_titles(store)
     return ((page, related, list(map(titles.get, related))) for page, related in _related(store, settings))
 
 

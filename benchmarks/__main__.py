@@ -22,6 +22,7 @@ from benchmarks.scaling import print_restarts, print_scaling
 from benchmarks.serving import print_serving
 from benchmarks.set_ups import compare_set_ups
 from benchmarks.sites import whole_file
+from benchmarks.sizes import print_sizes
 from benchmarks.soak import print_soak
 from benchmarks.timelines import microseconds_a_hit
 from pagetrail.settings import Settings
@@ -50,6 +51,8 @@ Part = Literal[
     "serving",
     "scaling",
     "restarts",
+    "sizes",
+    "starts",
 ]
 USUAL_PARTS = "clustering", "mining", "drain", "peers", "freshness", "timelines"
 STEADY_SECONDS = 30
@@ -61,7 +64,8 @@ def main(
     file: tuple[str, ...] = ("oulad-fff.csv.gz",),
     only: tuple[Part, ...] = USUAL_PARTS,
     synthetic: bool = True,
-    rate: int = 10_000,
+    rate: int = 20_000,
+    size: tuple[str, ...] = (),
 ):
     """
     Args:
@@ -70,6 +74,7 @@ def main(
         only: The parts to run.
         synthetic: Also use the synthetic news site.
         rate: Hits a second, for freshness.
+        size: Of the sites for `sizes`, use only this one.
     """
     sites = {name: lambda name=name: whole_file(data / name) for name in file} if data else {}
     sites |= {"synthetic news site": synthetic_hits} if synthetic else {}
@@ -90,6 +95,8 @@ def main(
             print_reading(data, Settings(kafka_brokers=kafka))
         if "catalogue" in only:
             print_catalogue(Settings(redis_url=redis, kafka_brokers=kafka))
+        if "sizes" in only:
+            print_sizes(Settings(redis_url=redis, kafka_brokers=kafka), size)
         if "soak" in only:
             print_soak(Settings(redis_url=redis, kafka_brokers=kafka, topic="soak"))
         for number, (name, read) in enumerate(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.worker import running_worker
+from benchmarks.processes import running_worker
 from pagetrail.store.leases import JOB, leased
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import open_for_writing

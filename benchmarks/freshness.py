@@ -5,7 +5,7 @@ import time
 import numpy as np
 import orjson
 
-from benchmarks.worker import running_worker
+from benchmarks.processes import running_worker
 from pagetrail import Publisher
 from pagetrail.store.redis_store import RedisStore
 from streamer.loading import load

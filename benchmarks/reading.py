@@ -1,8 +1,6 @@
 """How fast files are read, and in how much memory. Each figure is of a whole process, with its start."""
 
 import gzip
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,12 +12,12 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet
 
+from benchmarks.processes import COMMAND, measured
 from streamer.synthetic import synthetic_hits
 
 LINES = 2_000_000
 RUNS = 3
 READ_ONLY = [sys.executable, "-m", "benchmarks.read_only"]
-COMMAND = [sys.executable, "-m", "streamer"]
 
 
 def print_reading(data, settings):
@@ -52,14 +50,6 @@ def show(title, lines, command, peer=None, runs=RUNS):
     versus = f"   {lines / seconds / peer:.1f} times GoAccess" if peer else ""
     print(f"  {title:<34}{lines / seconds:>12,.0f} lines/s   peak {megabytes:>4.0f} MB{versus}", flush=True)
     return lines / seconds
-
-
-def measured(command):
-    """GNU time starts it, since a child would inherit this process's peak."""
-    with tempfile.NamedTemporaryFile("r") as peak:
-        environment, began = os.environ | {"PAGETRAIL_ADDRESS_SECRET": "only for a benchmark"}, time.perf_counter()
-        subprocess.run(["time", "-f%M", "-o", peak.name, *command], check=True, capture_output=True, env=environment)
-        return time.perf_counter() - began, int(peak.read()) / 1000
 
 
 def written(path, lines):

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 
 from benchmarks.drain import count_lists, in_pieces, keep_only, model_of, wipe
-from benchmarks.worker import running_worker
+from benchmarks.processes import running_worker
 from pagetrail import Publisher
 from pagetrail.store.leases import HOLD, leased
 from pagetrail.store.redis_store import RedisStore

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from benchmarks.drain import wipe
-from benchmarks.worker import running_worker
+from benchmarks.processes import running_worker
 from pagetrail.core.timelines import DAY_MS
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.room import room

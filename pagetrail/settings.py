@@ -140,9 +140,7 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, hide_input_in_errors=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
 
     redis_url: Annotated[RedisUrl, Field(repr=False)] = "redis://localhost:6379"
     """Where Redis is."""
@@ -303,6 +301,11 @@ class Settings(BaseModel):
         except (KeyError, OSError, ValueError):
             raise ValueError("not a zone name such as Europe/Berlin") from None
         return name
+
+    @property
+    def names_kafka(self) -> bool:
+        """Whether the brokers were given. A process that can do without Kafka does not look for it otherwise."""
+        return "kafka_brokers" in self.model_fields_set
 
     def to_json(self, names: frozenset[str]) -> bytes:
         values = type(self).model_validate(self.model_dump(include=set(names))).model_dump(include=set(names))

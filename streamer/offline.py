@@ -13,7 +13,7 @@ from pagetrail.readers.cleaning import Cleaner
 from pagetrail.settings import Settings
 from pagetrail.store import answers
 from pagetrail.store.base import Store
-from pagetrail.store.catalogue import read_catalogue
+from pagetrail.store.catalogue import read_titles
 from pagetrail.store.live import LiveRanker
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.site import agreed
@@ -75,7 +75,7 @@ class OfflineRecommender:
     def __init__(self, source: Source, settings: Settings) -> None:
         self._store = in_memory(Files(source.files, source.rejects), source.catalogues, settings, learns=True)
         self._view, self._now_ms = LiveRanker(self._store, settings).view, self._store.state().newest_ms
-        self._titles = {page: entry.title or None for page, entry in read_catalogue(self._store).items()}
+        self._titles = read_titles(self._store)
 
     def recommend(self, requests: Sequence[Request]) -> list[list[Recommendation]]:
         spelt = [request.spelt(self._view.spell) for request in requests]

@@ -21,10 +21,7 @@ class Rule(NamedTuple):
 
 def strongest_rules(model: Model, named: Mask) -> list[Rule]:
     """Those that account for most baskets beyond chance. Longer rules repeat shorter ones, so they get few places."""
-    rules, nodes = model.rules, np.arange(len(model.rules.added_page))
-    node = nodes.repeat(np.diff(rules.first_rule))
-    parent = np.append(0, nodes.repeat(np.diff(rules.first_child)))
-    lift = rules.confidence * model.baskets / model.page_baskets[rules.consequent]
+    rules, node, parent, lift = model.rules, model.rules.node, model.rules.parent, model.lift
     may, step, named = named[rules.consequent], node, np.append(named, True)
     while step.any():
         may, step = may & named[rules.added_page[step]], parent[step]

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaProducer, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
@@ -26,6 +26,8 @@ _PASSING = (
     errors.ReplicaNotAvailableError,
     errors.for_code(13),
 )
+
+Answer = TypeVar("Answer")
 
 # It logs every failed attempt, which in a program that has not set up logging would flood standard error.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
@@ -71,6 +73,21 @@ async def admin_client(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]
             yield admin
     finally:
         await admin.close()
+
+
+def ask_kafka(
+    settings: Settings, question: Callable[[AIOKafkaAdminClient], Awaitable[Answer]], seconds: float
+) -> Answer:
+    """From blocking code."""
+
+    async def ask() -> Answer:
+        async with asyncio.timeout(seconds), admin_client(settings) as admin:
+            return await question(admin)
+
+    try:
+        return asyncio.run(ask())
+    except TimeoutError:
+        raise Unavailable(f"Kafka at {settings.kafka_brokers} did not answer in time.") from None
 
 
 async def ensure_topic(

@@ -6,6 +6,7 @@ from hashlib import blake2b
 
 from pagetrail.core.recommendation import Method
 
+FEEDBACK_DAYS = 400
 GROUPS = 128
 """An arm's users are counted in this many. That keeps no id, and gives the interval that counts by user would."""
 

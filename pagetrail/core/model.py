@@ -77,6 +77,11 @@ class Model:
         """For each member, and for -1."""
         return np.append(self.sequences.lengths == 0, False)
 
+    @property
+    def lift(self) -> Floats:
+        """Of each rule."""
+        return self.rules.confidence * self.baskets / self.page_baskets[self.rules.consequent]
+
     def without(self, users: Iterable[str], new_id: str) -> "Model":
         """With vacancies in place of these users."""
         gone = self.is_vacant[:-1].copy()

@@ -31,6 +31,16 @@ class Rules(NamedTuple):
     """Those that hold the antecedent and the consequent."""
     confidence: Floats
 
+    @property
+    def node(self) -> Ints:
+        """The antecedent of each rule."""
+        return Rows(self.first_rule, self.consequent).owners
+
+    @property
+    def parent(self) -> Ints:
+        """Of each node. The first is its own."""
+        return np.append(0, Rows(self.first_child, self.added_page).owners)
+
     def only(self, kept: Mask) -> "Rules":
         columns = self.consequent[kept], self.baskets[kept], self.confidence[kept]
         return Rules(self.added_page, self.first_child, starts_of(kept)[self.first_rule], *columns)

@@ -42,6 +42,11 @@ def read_catalogue(store: Store) -> dict[str, Entry]:
     return by_page(read_keyed(store))
 
 
+def read_titles(store: Store) -> dict[str, str]:
+    """Of every page that has one."""
+    return {page: entry.title for page, entry in read_catalogue(store).items() if entry.title}
+
+
 def read_categories(store: Store) -> dict[str, tuple[str, ...]]:
     """Of every page that has any, from general to specific."""
     return {page: entry.categories for page, entry in read_keyed(store).items() if entry.categories}

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from pagetrail.core.feedback import FEEDBACK_DAYS
 from pagetrail.store.redis_store import RedisStore
 
-FEEDBACK_DAYS = 400
 _DAY_SECONDS = 86_400
 
 

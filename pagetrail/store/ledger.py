@@ -14,6 +14,7 @@ from pagetrail.core.arrays import grouped
 from pagetrail.core.buckets import widened
 from pagetrail.core.counts import Counts, Table, counts_of, joined, netted
 from pagetrail.store.base import PartRead, Place, Shard, Store
+from pagetrail.store.keys import PARTS
 from pagetrail.store.squeezing import squeezed, unsqueezed
 
 _PAGE, _OTHER, _BUCKET, _N = ("page", "<i8"), ("other", "<i8"), ("bucket", "<i4"), ("n", "<i4")
@@ -23,22 +24,18 @@ _TAIL_END_BYTES = 256
 
 class Layout(NamedTuple):
     row: np.dtype[np.void]
-    parts: int
     spread_by: Literal["page", "both pages"] = "page"
 
 
 TABLES: Mapping[Table, Layout] = {
-    "sessions": Layout(np.dtype([_PAGE, _N]), 8),
-    "visitors": Layout(np.dtype([_PAGE, _N]), 8),
-    "pairs": Layout(np.dtype([_PAGE, _OTHER, _N]), 128, "both pages"),
-    "views": Layout(np.dtype([_PAGE, _BUCKET, _N]), 8),
-    "steps": Layout(np.dtype([_PAGE, _OTHER, _BUCKET, _N]), 32),
-    "missing": Layout(np.dtype([_PAGE, _OTHER, _N]), 4),
+    "sessions": Layout(np.dtype([_PAGE, _N])),
+    "visitors": Layout(np.dtype([_PAGE, _N])),
+    "pairs": Layout(np.dtype([_PAGE, _OTHER, _N]), "both pages"),
+    "views": Layout(np.dtype([_PAGE, _BUCKET, _N])),
+    "steps": Layout(np.dtype([_PAGE, _OTHER, _BUCKET, _N])),
+    "missing": Layout(np.dtype([_PAGE, _OTHER, _N])),
 }
-PARTS: Mapping[Table, list[str]] = {
-    table: [f"{table}:{part}" for part in range(layout.parts)] for table, layout in TABLES.items()
-}
-_TABLE_OF = {part: table for table, parts in PARTS.items() for part in parts}
+_TABLE_OF = {part: table for table in TABLES for part in PARTS[table]}
 
 
 def _pack(table: Table, counts: Counts) -> bytes:
@@ -62,10 +59,10 @@ def tails_of(tables: Mapping[Table, Counts]) -> dict[str, bytes]:
     """The rows to append to each part."""
     tails: dict[str, bytes] = {}
     for table, counts in tables.items():
-        layout = TABLES[table]
+        layout, parts = TABLES[table], len(PARTS[table])
         spread = counts.page if layout.spread_by == "page" else counts.page ^ counts.other
         # The high bits, since the low ones pick slots when a part's pages are indexed.
-        by_part = grouped(spread >> 48 & layout.parts - 1, layout.parts)
+        by_part = grouped(spread >> 48 & parts - 1, parts)
         packed, ends = _pack(table, counts.take(by_part.values)), (by_part.starts * layout.row.itemsize).tolist()
         tails |= {part: packed[begin:end] for part, begin, end in zip(PARTS[table], ends, ends[1:]) if begin < end}
     return tails

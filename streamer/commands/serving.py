@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter, validators
 
 from pagetrail.clock import now_ms
+from pagetrail.core.feedback import FEEDBACK_DAYS
 from streamer import output
 from streamer.commands.options import Given, Json, settings_of
 
@@ -36,7 +37,7 @@ def script() -> None:
 
 def feedback(
     *,
-    days: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=400))] = 400,
+    days: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=FEEDBACK_DAYS))] = FEEDBACK_DAYS,
     json: Json = False,
     given: Given = None,
 ) -> None:

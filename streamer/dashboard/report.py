@@ -10,6 +10,7 @@ from batch.insights.presenting import current_insights
 from pagetrail.clock import now_ms
 from pagetrail.readers.reasons import in_words
 from pagetrail.settings import Settings
+from pagetrail.store.counters import Counters
 from pagetrail.store.feedback import day_of, read_feedback
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import agreed
@@ -36,11 +37,8 @@ def report_of(source: Source, settings: Settings) -> dict[str, Any]:
 
 
 def dropped_by_workers(store: RedisStore) -> dict[str, int]:
-    dropped = Counter[str]()
-    for name, count in store.counters().items():
-        if name.startswith(("skipped_", "rejected_")):
-            dropped[name.partition("_")[2]] += count
-    return by_cause(dropped)
+    counters = Counters.of(store.counters())
+    return by_cause(Counter(counters.rejected) + Counter(counters.skipped))
 
 
 def by_cause(kinds: Mapping[str, int]) -> dict[str, int]:

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from pagetrail.core.signals import LiveSignals
-from pagetrail.store.catalogue import read_catalogue
+from pagetrail.store.catalogue import read_titles
 from pagetrail.store.live import View
 from pagetrail.store.redis_store import RedisStore
 
@@ -32,4 +32,4 @@ def find_pages(store: RedisStore, view: View, search: str) -> list[dict[str, str
 
 @lru_cache(maxsize=1)
 def _titles(store: RedisStore, version: bytes) -> dict[str, str]:
-    return {page: entry.title for page, entry in read_catalogue(store).items() if entry.title}
+    return read_titles(store)

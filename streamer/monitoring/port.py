@@ -10,7 +10,7 @@ from typing import Any
 
 from prometheus_client import REGISTRY, MetricsHandler, disable_created_metrics
 
-from pagetrail.client.kafka import admin_client
+from pagetrail.client.kafka import ask_kafka
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.settings import Settings
 from pagetrail.store.connection import Connection
@@ -32,22 +32,13 @@ class Monitor:
         if settings.metrics_port:
             self._store = RedisStore(settings, waits=False, redis=Connection(settings.redis_url, _SECONDS_FOR_A_SERVER))
             disable_created_metrics()  # type: ignore[no-untyped-call]
-            REGISTRY.register(
-                SiteMetrics(self._store, settings, needs_kafka or "kafka_brokers" in settings.model_fields_set)
-            )
+            REGISTRY.register(SiteMetrics(self._store, settings, needs_kafka or settings.names_kafka))
             self._listen(settings.metrics_host, settings.metrics_port)
 
     def check_servers(self) -> None:
-        async def greet_kafka() -> None:
-            async with asyncio.timeout(_SECONDS_FOR_A_SERVER), admin_client(self._settings):
-                pass
-
         self._store.state()
-        try:
-            if self._needs_kafka:
-                asyncio.run(greet_kafka())
-        except TimeoutError:
-            raise Unavailable(f"Kafka at {self._settings.kafka_brokers} did not answer in time.") from None
+        if self._needs_kafka:
+            ask_kafka(self._settings, lambda admin: asyncio.sleep(0), _SECONDS_FOR_A_SERVER)
 
     def check_ready(self) -> None:
         self.check_servers()

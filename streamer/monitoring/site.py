@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
+from pagetrail.store.counters import Counters
 from pagetrail.store.leases import WATCHER
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.room import room
@@ -51,7 +52,7 @@ class SiteMetrics(Collector):
 
     def _of_redis(self) -> Iterator[Metric]:
         store, gauge = self._store, self._gauge
-        state, space, counters = store.state(), room(store), dict.fromkeys(_ALWAYS, 0) | store.counters()
+        state, space = store.state(), room(store)
         yield gauge("stored_hits", "Hits in Redis", state.hits)
         yield gauge("stored_users", "Users in Redis", state.users)
         yield gauge("newest_hit_timestamp_seconds", "The latest time that a hit has", state.newest_ms / 1000)
@@ -69,15 +70,10 @@ class SiteMetrics(Collector):
         yield self._by(
             "kind", store.backlog()._asdict(), GaugeMetricFamily, "waiting", "Lists and upkeep yet to be done"
         )
-        for prefix, label, what in (
-            ("rejected_", "cause", "Messages that could not be read"),
-            ("skipped_", "reason", "Messages that are no page view"),
-        ):
-            own = {name.removeprefix(prefix): counters.pop(name) for name in list(counters) if name.startswith(prefix)}
-            yield self._by(label, own, CounterMetricFamily, f"{prefix}messages", what)
-        yield self._by(
-            "kind", counters, CounterMetricFamily, "events", "Losses, removals, and limits that were reached"
-        )
+        rejected, skipped, events = Counters.of(dict.fromkeys(_ALWAYS, 0) | store.counters())
+        yield self._by("cause", rejected, CounterMetricFamily, "rejected_messages", "Messages that could not be read")
+        yield self._by("reason", skipped, CounterMetricFamily, "skipped_messages", "Messages that are no page view")
+        yield self._by("kind", events, CounterMetricFamily, "events", "Losses, removals, and limits that were reached")
 
     def _gauge(self, name: str, what: str, value: float) -> Metric:
         metric = GaugeMetricFamily(f"pagetrail_{name}", what, labels=["site"])

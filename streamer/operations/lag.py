@@ -1,14 +1,15 @@
 """What Kafka knows of a site's workers."""
 
-import asyncio
 from contextlib import suppress
 from typing import NamedTuple
 
+from aiokafka.admin import AIOKafkaAdminClient
+
 from pagetrail.client.control import control_topic
-from pagetrail.client.kafka import admin_client
-from pagetrail.errors import PagetrailError, Unavailable
+from pagetrail.client.kafka import ask_kafka, explained
+from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
-from streamer.service.partitions import Reader, offset_name, partitions_of
+from streamer.service.partitions import Reader, offset_name, partitions_known_to
 
 
 class Progress(NamedTuple):
@@ -19,21 +20,17 @@ class Progress(NamedTuple):
 
 
 def progress_of(settings: Settings, offsets: dict[str, int], seconds: float) -> Progress:
-    async def ask() -> Progress:
-        async with asyncio.timeout(seconds):
-            return Progress(await _lag(settings, offsets), await _workers(settings))
+    async def ask(admin: AIOKafkaAdminClient) -> Progress:
+        return Progress(await _lag(admin, settings, offsets), await _workers(admin, settings))
 
-    try:
-        return asyncio.run(ask())
-    except TimeoutError:
-        raise Unavailable(f"Kafka at {settings.kafka_brokers} did not answer in time.") from None
+    return ask_kafka(settings, ask, seconds)
 
 
-async def _lag(settings: Settings, offsets: dict[str, int]) -> int | None:
+async def _lag(admin: AIOKafkaAdminClient, settings: Settings, offsets: dict[str, int]) -> int | None:
     control, read = control_topic(settings.site), {name.rpartition(":")[0] for name in offsets}
     # The topic that the site has read, unless it has read none, or also the one of the settings.
     topics = {control, *(read if read - {control} and settings.topic not in read else [settings.topic])}
-    if not (partitions := await partitions_of(settings, topics)):
+    if not (partitions := await partitions_known_to(admin, topics)):
         return None
     async with Reader(settings) as reader:
         kept = await reader.kept(partitions)
@@ -44,10 +41,9 @@ async def _lag(settings: Settings, offsets: dict[str, int]) -> int | None:
     )
 
 
-async def _workers(settings: Settings) -> int | None:
-    with suppress(PagetrailError):
-        async with admin_client(settings) as admin:
-            [reply] = await admin.describe_consumer_groups([settings.site])
-            error, _, _, _, _, members, *_ = reply.groups[0]
-            return None if error else len(members)
+async def _workers(admin: AIOKafkaAdminClient, settings: Settings) -> int | None:
+    with suppress(PagetrailError), explained(settings):
+        [reply] = await admin.describe_consumer_groups([settings.site])
+        error, _, _, _, _, members, *_ = reply.groups[0]
+        return None if error else len(members)
     return None

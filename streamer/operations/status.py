@@ -9,6 +9,7 @@ from pagetrail.clock import now_ms
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import COUNTING, KEEPING, SHOWING, Settings
 from pagetrail.store.catalogue import read_catalogue
+from pagetrail.store.counters import Counters
 from pagetrail.store.leases import JOB
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.room import bytes_by_kind, days_until_full, room
@@ -20,7 +21,7 @@ _SECONDS_FOR_KAFKA = 5
 
 
 def site_status(store: RedisStore, settings: Settings, counts_catalogue: bool = True) -> dict[str, Any]:
-    state, counters, offsets = store.state(), store.counters(), store.offsets()
+    state, counters, offsets = store.state(), Counters.of(store.counters()), store.offsets()
     recorded = with_recorded(Settings(), state)
     if not state.recorded.counting:
         say(f"Redis at {store.redis.address} has no site named {settings.site} yet.")
@@ -36,15 +37,11 @@ def site_status(store: RedisStore, settings: Settings, counts_catalogue: bool = 
         "blend_examples": state.job.blend_examples,
         "hits_since": max(state.hits_added - state.job.hits_added, 0),
     }
-    rejects, skipped = (
-        {name.removeprefix(prefix): counters.pop(name) for name in list(counters) if name.startswith(prefix)}
-        for prefix in ("rejected_", "skipped_")
-    )
     by_kind, space, hits_by_day = bytes_by_kind(store), room(store), Counter[int]()
     for shard in store.shards:
         hits_by_day.update(shard.days())
     free_hits = space.free * state.hits / max(sum(by_kind.values()), 1)
-    has_kafka = bool(offsets) or "kafka_brokers" in settings.model_fields_set
+    has_kafka = bool(offsets) or settings.names_kafka
     lag, workers = _lag_and_workers(settings, offsets) if has_kafka else (None, None)
     return {
         "site": settings.site,
@@ -61,9 +58,9 @@ def site_status(store: RedisStore, settings: Settings, counts_catalogue: bool = 
         "model": model if state.model else None,
         "job_running": store.is_leased(JOB),
         "waiting": store.backlog()._asdict(),
-        "rejects": rejects,
-        "skipped": skipped,
-        "counters": dict.fromkeys(_ALWAYS_COUNTED, 0) | counters,
+        "rejects": counters.rejected,
+        "skipped": counters.skipped,
+        "counters": dict.fromkeys(_ALWAYS_COUNTED, 0) | counters.events,
         "memory_bytes": by_kind,
         "redis_memory_bytes": space._asdict(),
         "days_until_full": days_until_full(hits_by_day, recorded.retention_days, free_hits) if space.free else 0,

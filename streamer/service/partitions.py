@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, Self
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import OffsetOutOfRangeError
 
 from pagetrail.client.kafka import CONNECT_SECONDS, admin_client, connection_options, explained
@@ -43,10 +44,14 @@ async def stop(consumer: AIOKafkaConsumer) -> None:
 
 
 async def partitions_of(settings: Settings, topics: Collection[str]) -> list[TopicPartition]:
-    """Of those topics that exist. Asking for a missing one by name would make some brokers create it."""
     async with admin_client(settings) as admin:
-        present = sorted(set(await admin.list_topics()).intersection(topics))
-        described = await admin.describe_topics(present) if present else []
+        return await partitions_known_to(admin, topics)
+
+
+async def partitions_known_to(admin: AIOKafkaAdminClient, topics: Collection[str]) -> list[TopicPartition]:
+    """Of those topics that exist. Asking for a missing one by name would make some brokers create it."""
+    present = sorted(set(await admin.list_topics()).intersection(topics))
+    described = await admin.describe_topics(present) if present else []
     return sorted(TopicPartition(each["topic"], part["partition"]) for each in described for part in each["partitions"])
 
 
@@ -55,7 +60,8 @@ class Reader:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._lock = settings, asyncio.Lock()
-        self._kafka = consumer_with(settings, max_partition_fetch_bytes=2**18)
+        # aiokafka backs off once for each topic that is new to it.
+        self._kafka = consumer_with(settings, max_partition_fetch_bytes=2**18, retry_backoff_ms=10)
 
     async def start(self) -> None:
         with explained(self._settings):

@@ -12,6 +12,7 @@ from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.readers.gathering import Gathering
 from pagetrail.readers.survey import VIEWS_SURVEYED, Survey
 from pagetrail.settings import Settings
+from pagetrail.store.counters import REJECTED, SKIPPED
 from pagetrail.store.departures import drop_departed
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
@@ -186,8 +187,8 @@ class Worker(Service):
         for span in batch.spans:
             self._read_up_to[span.partition] = span.end
             self._held[span.partition] = span._replace(start=self._held.get(span.partition, span).start)
-        counters = Counter(f"rejected_{letter.kind}" for letter in batch.dead_letters)
-        counters.update({f"skipped_{kind}": messages for kind, messages in batch.skipped.items()})
+        counters = Counter(REJECTED + letter.kind for letter in batch.dead_letters)
+        counters.update({SKIPPED + kind: messages for kind, messages in batch.skipped.items()})
         spans: list[Span] = []
         if not self._dead_letters.alarm:
             spans, self._held = list(self._held.values()), {}

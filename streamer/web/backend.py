@@ -67,7 +67,7 @@ class Watch:
 
 class Backend:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.has_kafka = settings, "kafka_brokers" in settings.model_fields_set
+        self.settings, self.has_kafka = settings, settings.names_kafka
         self.store = RedisStore(settings, waits=False)
         self.quick_store = RedisStore(settings, redis=Connection(settings.redis_url, _SECONDS_FOR_A_READ))
         self.intake: Intake = (ToKafka if self.has_kafka else ToRedis)(self.store, settings)

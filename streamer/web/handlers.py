@@ -21,6 +21,7 @@ from pagetrail.readers.catalogue_entries import EntryCleaner, Listing, Patch
 from pagetrail.readers.cleaning import Cleaner, is_no_id
 from pagetrail.readers.reasons import Reason
 from pagetrail.settings import Settings
+from pagetrail.store.counters import SKIPPED
 from pagetrail.store.feedback import day_of, read_feedback
 from pagetrail.store.secrets import accepts
 from streamer.operations import catalogue_plans
@@ -95,7 +96,7 @@ class Handlers:
         messages = [each for each in cleaned if not isinstance(each, Reason)]
         skipped = Counter(each.kind for each in cleaned if isinstance(each, Reason))
         await self.backend.take(messages)
-        self.backend.counters.update({f"skipped_{kind}": hits for kind, hits in skipped.items()})
+        self.backend.counters.update({SKIPPED + kind: hits for kind, hits in skipped.items()})
         return reply({"accepted": len(messages), "skipped": skipped}, 202)
 
     def _clean_all(self, hits: list[shapes.Hit]) -> list[Message | Reason]:

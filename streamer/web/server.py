@@ -32,7 +32,7 @@ def run_server(settings: Settings, host: str, port: int, beside: Beside | None =
         raise PagetrailError(
             f"Other machines can reach {host or 'every address'}, so it needs a token. Set api_token or admin_token."
         )
-    monitor = Monitor(settings, needs_kafka="kafka_brokers" in settings.model_fields_set)
+    monitor = Monitor(settings, needs_kafka=settings.names_kafka)
     warm_up()
     uvloop.run(_serve(settings, host, port, beside, monitor))
 

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
+from pagetrail.core.feedback import FEEDBACK_DAYS
 from pagetrail.core.fields import MAX_PAGE_BYTES, MAX_USER_BYTES
 from pagetrail.core.recommendation import Method, Reason
-from pagetrail.store.feedback import FEEDBACK_DAYS
 
 MAX_LIST, MAX_PAGES, MAX_USERS, MAX_HITS, MAX_ENTRIES = 100, 100, 1000, 10_000, 10_000
 

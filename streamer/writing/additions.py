@@ -70,7 +70,9 @@ class Adder:
             [
                 (shard, *bounds)
                 for shard, begin, end in zip(shards, starts, starts[1:])
-                for bounds in pairwise(np.linspace(begin, end, ceil((end - begin) / USERS_A_COMMIT) + 1, dtype=int).tolist())
+                for bounds in pairwise(
+                    np.linspace(begin, end, ceil((end - begin) / USERS_A_COMMIT) + 1, dtype=int).tolist()
+                )
             ],
         )
 

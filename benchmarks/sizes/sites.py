@@ -1,0 +1,72 @@
+"""The sites, and what is asked about each."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pagetrail.core.arrays import grouped
+from streamer.synthetic import Shape, synthetic_hits
+
+USUAL_HITS, CASES = 1_000_000, 1000
+
+
+def news(hits):
+    return synthetic_hits(Shape(hits=hits, users=hits // 10, pages=max(hits // 100, 500)))
+
+
+def one_user():
+    """Nine hits in ten are one user's."""
+    hits = news(USUAL_HITS)
+    return replace(hits, user=hits.user * (np.arange(len(hits)) % 10 == 0)).take(np.arange(len(hits)))
+
+
+def pages_seen_once():
+    """After each usual hit comes one on a page of its own."""
+    hits = news(USUAL_HITS)
+    page = np.append(hits.page, len(hits.pages) + np.arange(len(hits)))
+    pages, time = [*hits.pages, *map("/once/{}".format, range(len(hits)))], np.append(hits.time, hits.time + 4000)
+    both = replace(hits, pages=pages, user=np.tile(hits.user, 2), page=page, time=time, status=0 * time)
+    return both.take(np.argsort(time, kind="stable"))
+
+
+def long_sessions():
+    """Each of 200 users has one session of 5,000 hits."""
+    hits = news(USUAL_HITS)
+    step, user = np.divmod(np.arange(len(hits)), 200)
+    return replace(hits, user=user, time=hits.time[0] + step * 30_000 + user).take(np.arange(len(hits)))
+
+
+SITES = {
+    "small": lambda: news(USUAL_HITS // 100),
+    "usual": lambda: news(USUAL_HITS),
+    "tenfold": lambda: news(USUAL_HITS * 10),
+    "one-user": one_user,
+    "seen-once": pages_seen_once,
+    "long-sessions": long_sessions,
+}
+
+
+class Site(NamedTuple):
+    folder: Path
+    """With hits.csv and catalogue.csv."""
+    users: list[str]
+    """Those of random hits, so the more active are asked about more often."""
+    trails: list[list[str]]
+    """Three hits in a row."""
+    busiest_user: str
+    busiest_page: str
+
+
+def written(hits, folder):
+    users, pages = np.array(hits.users, object), np.array(hits.pages, object)
+    with (folder / "hits.csv").open("w") as file:
+        file.write("user,page,time\n")
+        file.writelines(map("{},{},{}\n".format, users[hits.user], pages[hits.page], hits.time.tolist()))
+    popular = pages[np.argsort(-np.bincount(hits.page))]
+    titled = (f"{page},The title of {page}\n" for page in popular[: len(hits) // 100])
+    (folder / "catalogue.csv").write_text("".join(["page,title\n", *titled]))
+    drawn = np.random.default_rng(0).integers(len(hits) - 2, size=CASES)
+    trails = pages[hits.page[grouped(hits.user, len(users)).values[drawn[:, None] + np.arange(3)]]].tolist()
+    return Site(folder, users[hits.user[drawn]].tolist(), trails, users[np.bincount(hits.user).argmax()], popular[0])
