@@ -40,6 +40,7 @@ from pagetrail.settings import Settings
 REFRESH_MS = 5000
 """The longest that a worker which keeps up rests between two readings of the live signals."""
 _HOUR_MS = 3_600_000
+_BLOCK = 16
 _HALF_LIVES_BEFORE_RESCALING = 200
 
 
@@ -169,23 +170,37 @@ def _read_tallies(stream: Stream, tallies: Tallies, pages: Ints, moments: Ints, 
 
 @kernel
 def _find_leaders(stream: Stream, tallies: Tallies, weights: Floats, limits: Limits, best: Ints) -> None:
-    """Each of a page's signals that an order uses rises with its tally."""
+    """Each of a page's signals that an order uses rises with its tally, and only a hit on that page raises it.
+
+    So a block of pages need not be looked at again while its last best is no match for those that were found.
+    """
     left_out, opens, moments, _, scope_of, scopes, _ = limits
     strength, left_out_by, n = np.zeros(len(opens)), np.zeros(len(opens) + 1, np.int64), best.shape[1]
+    block_best, weight = np.zeros(len(opens) // _BLOCK + 1), np.zeros(TALLIES)
     for case in range(len(moments)):
-        if not case or moments[case] > moments[case - 1]:
-            _take_in(stream, moments[case - 1] if case else 0, moments[case], tallies)
-            for page in range(len(opens)):
-                strength[page] = 0
-            for column in range(TALLIES):
-                weight = weights[column] * tallies.kept[column] / (tallies.site[column] * tallies.kept[column] + UNSEEN)
-                for page in range(len(opens) if weight else 0):
-                    strength[page] += weight * tallies.pages[column, page]
+        known = moments[case - 1] if case else 0
+        _take_in(stream, known, moments[case], tallies)
+        for hit in range(known, moments[case]):
+            block_best[stream.page[hit] // _BLOCK] = np.inf
+        for column in range(TALLIES):
+            kept = tallies.kept[column]
+            weight[column] = weights[column] * kept / (tallies.site[column] * kept + UNSEEN)
         for position in range(left_out.starts[case], left_out.starts[case + 1]):
             left_out_by[left_out.values[position]] = case + 1
         length, least = 0, -1.0
-        for page in range(len(opens)):
-            if strength[page] > least and opens[page] <= moments[case] and left_out_by[page] != case + 1:
+        for block in range(len(block_best)):
+            if block_best[block] <= least:
+                continue
+            block_best[block] = -1
+            for page in range(block * _BLOCK, min((block + 1) * _BLOCK, len(opens))):
+                if opens[page] == NO_LIMIT:
+                    continue
+                strength[page] = 0
+                for column in range(TALLIES):
+                    strength[page] += weight[column] * tallies.pages[column, page]
+                block_best[block] = max(block_best[block], strength[page])
+                if strength[page] <= least or opens[page] > moments[case] or left_out_by[page] == case + 1:
+                    continue
                 if scopes[case] and scope_of[page] != scopes[case]:
                     continue
                 length = min(length + 1, n)

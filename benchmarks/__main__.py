@@ -22,7 +22,7 @@ from benchmarks.scaling import print_restarts, print_scaling
 from benchmarks.serving import print_serving
 from benchmarks.set_ups import compare_set_ups
 from benchmarks.sites import whole_file
-from benchmarks.sizes import print_sizes
+from benchmarks.sizes.table import print_sizes
 from benchmarks.soak import print_soak
 from benchmarks.timelines import microseconds_a_hit
 from pagetrail.settings import Settings

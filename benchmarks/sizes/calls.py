@@ -1,10 +1,12 @@
-"""The Python clients, in a process of their own."""
+"""The Python clients, in a process of their own. Its settings come from the environment."""
 
 import asyncio
+import json
+import sys
 import time
 from itertools import islice
-
-import numpy as np
+from pathlib import Path
+from statistics import median
 
 from benchmarks.peaks import peak_bytes, reset_peak
 from pagetrail import AsyncPublisher, AsyncRecommender, Publisher, Recommender
@@ -22,20 +24,20 @@ def median_seconds(call, cases):
         seconds.append(time.perf_counter() - began)
         if began > until and len(seconds) >= 3:
             break
-    return float(np.median(seconds))
+    return median(seconds)
 
 
-def time_calls(site, settings):
-    cases, figures = list(zip(site.users, site.trails)), []
+def time_calls(folder, users, trails):
+    cases, figures = list(zip(users, trails)), []
 
     def note(name, seconds):
         figures.append((name, seconds, peak_bytes() / 1e6))
         reset_peak()
 
-    with (site.folder / "hits.csv").open() as file:
+    with Path(folder, "hits.csv").open() as file:
         hits = [(user, page, int(ms)) for user, page, ms in (line.split(",") for line in islice(file, 1, _HITS + 1))]
     # Those of another site, so that this one stays as it is.
-    aside = {"kafka_brokers": settings.kafka_brokers, "topic": "aside", "site": "aside"}
+    aside = {"topic": "aside", "site": "aside"}
     with Publisher(**aside) as publisher:
         began = time.perf_counter()
         for hit in hits:
@@ -47,12 +49,12 @@ def time_calls(site, settings):
     note("`AsyncPublisher.hit`, 100,000 times", asyncio.run(_publish(hits, aside)) * 100_000 / len(hits))
     del hits
 
-    with Recommender(settings.redis_url, site=settings.site) as client, asyncio.Runner() as loop:
-        awaited = AsyncRecommender(settings.redis_url, site=settings.site)
+    with Recommender() as client, asyncio.Runner() as loop:
+        awaited = AsyncRecommender()
         calls = {
             "`recommend(user)`": lambda user, _: client.recommend(user),
             "The same with asyncio": lambda user, _: loop.run(awaited.recommend(user)),
-            "`recommend_many`, 1,000 users": lambda *_: client.recommend_many(site.users),
+            "`recommend_many`, 1,000 users": lambda *_: client.recommend_many(users),
             "`titles`": lambda _, trail: client.titles(trail),
             "`feedback`": lambda user, _: client.feedback(user, clicked="rules"),
             "`recommend(pages=three)`": lambda _, trail: client.recommend(pages=trail),
@@ -72,3 +74,7 @@ async def _publish(hits, settings):
             await publisher.hit(*hit)
         await publisher.flush()
         return time.perf_counter() - began
+
+
+if __name__ == "__main__":
+    json.dump(time_calls(*json.load(sys.stdin)), sys.stdout)

@@ -1,4 +1,4 @@
-"""Each route of a server without Kafka, one request at a time, each over a new connection."""
+"""Each route of a server with Kafka, one request at a time, each over a new connection."""
 
 from functools import partial
 from urllib.parse import urlencode
@@ -23,8 +23,8 @@ def time_routes(site, settings):
         "PUT /v1/pages": lambda user, trail: ("/v1/pages", {"page": trail[0], "title": f"For {user}"}),
         "DELETE /v1/users/{user}": lambda user, _: (f"/v1/users/visitor-{user}", None),
     }
-    options = {"redis_url": settings.redis_url, "site": settings.site, "trusted_networks": "127.0.0.1"}
-    with serving(AS_A_NEW_PROGRAM, **options, **TOKENS, batch_interval_minutes=0) as server:
+    options = settings.model_dump(exclude_unset=True) | {"trusted_networks": "127.0.0.1"}
+    with serving(AS_A_NEW_PROGRAM, **options, **TOKENS) as server:
 
         def call(method, request, *case):
             reply = server.call(method, *request(*case), ADMIN)
