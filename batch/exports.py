@@ -11,9 +11,9 @@ from pagetrail.core.arrays import IdIndex, Ints, Rows
 from pagetrail.core.categories import PAGE_LEVEL, Categories
 from pagetrail.core.crawlers import SIGNS
 from pagetrail.core.fields import STATUS_OF_CLASS
-from pagetrail.core.levels import level_named
-from pagetrail.core.model import Model, cluster_of
-from pagetrail.core.neighbours import similarities
+from pagetrail.core.ranking.levels import level_named
+from pagetrail.core.ranking.model import Model, cluster_of
+from pagetrail.core.ranking.neighbours import similarities
 from pagetrail.core.sessions import Cutting
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings

@@ -12,11 +12,11 @@ import numpy as np
 from batch.learning import with_tables
 from batch.log import Log
 from batch.replay import Replay
-from pagetrail.core import blend
 from pagetrail.core.arrays import Float32s, Floats, IdIndex, Ints, Mask
-from pagetrail.core.model import Model
-from pagetrail.core.ranking import CANDIDATES, Ranker
-from pagetrail.core.visits import Visits
+from pagetrail.core.ranking import blend
+from pagetrail.core.ranking.model import Model
+from pagetrail.core.ranking.ranker import CANDIDATES, Ranker
+from pagetrail.core.ranking.visits import Visits
 from pagetrail.settings import Settings
 
 _MOST_HITS = 3_000_000

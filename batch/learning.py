@@ -10,11 +10,11 @@ from batch.regression import regress
 from batch.rules import as_tree, mine_rules
 from batch.snapshot import Pages, Pairs, Usage
 from pagetrail.core.arrays import IdIndex, Ints, Rows
-from pagetrail.core.blend import RULES_FIRST
 from pagetrail.core.categories import Categories, name_at
 from pagetrail.core.hits import page_ids
-from pagetrail.core.model import NO_MODEL, Level, Model, Terms
-from pagetrail.core.nearness import within
+from pagetrail.core.ranking.blend import RULES_FIRST
+from pagetrail.core.ranking.model import NO_MODEL, Level, Model, Terms
+from pagetrail.core.ranking.nearness import within
 from pagetrail.core.sessions import Sessions
 from pagetrail.settings import Settings
 

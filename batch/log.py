@@ -16,11 +16,11 @@ from pagetrail.core.buckets import widened
 from pagetrail.core.categories import NO_CATEGORIES, Categories, depth_of
 from pagetrail.core.changes import steps_of, views_of
 from pagetrail.core.counts import counts_of
-from pagetrail.core.model import NO_MODEL, Level, Model
-from pagetrail.core.public import Public
+from pagetrail.core.ranking.model import NO_MODEL, Level, Model
+from pagetrail.core.ranking.public import Public
+from pagetrail.core.ranking.signals import LiveCounts
+from pagetrail.core.ranking.visits import Histories
 from pagetrail.core.sessions import Sessions
-from pagetrail.core.signals import LiveCounts
-from pagetrail.core.visits import Histories
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
 from pagetrail.store.base import Store

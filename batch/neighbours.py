@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from pagetrail.core.arrays import Ints, Rows
-from pagetrail.core.model import Model
-from pagetrail.core.neighbours import Neighbours, find_neighbours
-from pagetrail.core.population import Population
+from pagetrail.core.ranking.model import Model
+from pagetrail.core.ranking.neighbours import Neighbours, find_neighbours
+from pagetrail.core.ranking.population import Population
 
 _MEMBERS_A_TASK, _MOST_THREADS = 1000, 4
 _SAMPLE = 200

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from pagetrail.core.arrays import Floats, Ints, Rows, starts_of
-from pagetrail.core.nearness import KEPT, Near
+from pagetrail.core.ranking.nearness import KEPT, Near
 
 _PAGES, _FEWEST_BASKETS = 300, 5
 RIDGE = 100.0

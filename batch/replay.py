@@ -19,11 +19,10 @@ from pagetrail.core.arrays import (
     lean_kernel,
     starts_of,
 )
-from pagetrail.core.candidates import Limits
-from pagetrail.core.nearness import UNSEEN, Moves, Near, Way, after_moves
-from pagetrail.core.proposals import Proposals
-from pagetrail.core.sessions import MAX_SESSION_PAGES
-from pagetrail.core.signals import (
+from pagetrail.core.ranking.candidates import Limits
+from pagetrail.core.ranking.nearness import UNSEEN, Moves, Near, Way, after_moves
+from pagetrail.core.ranking.proposals import Proposals
+from pagetrail.core.ranking.signals import (
     BORN,
     HALF_LIVES_HOURS,
     ORDERS,
@@ -35,6 +34,7 @@ from pagetrail.core.signals import (
     Order,
     page_signals,
 )
+from pagetrail.core.sessions import MAX_SESSION_PAGES
 from pagetrail.settings import Settings
 
 REFRESH_MS = 5000

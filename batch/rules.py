@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import Floats, Int32s, Ints, Rows, grouped, inner_kernel, kernel, lean_kernel, starts_of
-from pagetrail.core.rules import Rules
+from pagetrail.core.ranking.rules import Rules
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
 

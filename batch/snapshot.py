@@ -7,7 +7,7 @@ import numpy as np
 
 from batch.clusters import similarity
 from pagetrail.core.arrays import NO_INTS, Floats, IdIndex, Ints, Rows, stacked, starts_of
-from pagetrail.core.model import cluster_of
+from pagetrail.core.ranking.model import cluster_of
 from pagetrail.core.sessions import MAX_SESSION_PAGES, Cutting, Sessions, sessionize
 from pagetrail.core.timelines import Timelines
 from pagetrail.settings import Settings

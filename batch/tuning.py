@@ -17,10 +17,10 @@ from batch.learning import learn_model
 from batch.log import Log
 from batch.snapshot import Usage
 from pagetrail.core.arrays import Floats, Ints, Rows, stacked, starts_of
-from pagetrail.core.model import Model, Terms
-from pagetrail.core.ranking import Ranker
-from pagetrail.core.signals import no_signals
-from pagetrail.core.visits import Histories
+from pagetrail.core.ranking.model import Model, Terms
+from pagetrail.core.ranking.ranker import Ranker
+from pagetrail.core.ranking.signals import no_signals
+from pagetrail.core.ranking.visits import Histories
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
 

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Literal
 
 import cyclopts
-import numpy as np
 
 from benchmarks.accuracy import print_accuracy
 from benchmarks.catalogue import print_catalogue
 from benchmarks.clustering import print_clustering
 from benchmarks.drain import PEERS, drain_with_pagetrail, drain_with_peer, in_pieces
-from benchmarks.freshness import delays_ms
+from benchmarks.freshness import print_freshness
 from benchmarks.job import print_job
 from benchmarks.memory import print_memory
 from benchmarks.mining import print_mining
@@ -24,13 +23,15 @@ from benchmarks.set_ups import compare_set_ups
 from benchmarks.sites import whole_file
 from benchmarks.sizes.table import print_sizes
 from benchmarks.soak import print_soak
+from benchmarks.stages import print_stages
+from benchmarks.starts import print_first_demo, print_starts
 from benchmarks.timelines import microseconds_a_hit
 from pagetrail.settings import Settings
 from scripts.servers import free_port, private_kafka
-from streamer.loading import publish
+from streamer.demo.private_redis import private_redis
+from streamer.intake.loading import publish
 from streamer.output import say
-from streamer.private_redis import private_redis
-from streamer.synthetic import synthetic_hits
+from streamer.synthetic.news import synthetic_hits
 
 Part = Literal[
     "drain",
@@ -53,9 +54,10 @@ Part = Literal[
     "restarts",
     "sizes",
     "starts",
+    "first-demo",
+    "stages",
 ]
 USUAL_PARTS = "clustering", "mining", "drain", "peers", "freshness", "timelines"
-STEADY_SECONDS = 30
 
 
 def main(
@@ -64,7 +66,7 @@ def main(
     file: tuple[str, ...] = ("oulad-fff.csv.gz",),
     only: tuple[Part, ...] = USUAL_PARTS,
     synthetic: bool = True,
-    rate: int = 20_000,
+    rate: tuple[int, ...] = (10_000, 20_000),
     size: tuple[str, ...] = (),
 ):
     """
@@ -80,7 +82,7 @@ def main(
     sites |= {"synthetic news site": synthetic_hits} if synthetic else {}
     alone = {"clustering": print_clustering, "mining": partial(print_mining, data), "neighbours": print_neighbours}
     alone |= {"job": print_job, "accuracy": partial(print_accuracy, data), "memory": print_memory}
-    alone["rivals"] = partial(print_rivals, data)
+    alone |= {"rivals": partial(print_rivals, data), "first-demo": print_first_demo}
     for part in (part for part in only if part in alone):
         alone[part]()
     if set(only) <= set(alone):
@@ -101,15 +103,19 @@ def main(
             print_soak(Settings(redis_url=redis, kafka_brokers=kafka, topic="soak"))
         for number, (name, read) in enumerate(
             sites.items()
-            if {"drain", "peers", "freshness", "set-ups", "serving", "scaling", "restarts"} & set(only)
+            if {"drain", "peers", "freshness", "set-ups", "serving", "scaling", "restarts", "starts", "stages"}
+            & set(only)
             else ()
         ):
             say(f"Preparing {name}.")
             hits, settings = read(), Settings(redis_url=redis, kafka_brokers=kafka, topic=f"hits-{number}")
             print(f"\n{name}: {len(hits):,} hits, {len(hits.users):,} users, {len(hits.pages):,} pages")
-            if {"drain", "peers"} & set(only):
+            if {"drain", "peers", "stages"} & set(only):
                 publish(in_pieces(hits), settings)
+            if {"drain", "peers"} & set(only):
                 compare(hits, settings, only)
+            if "stages" in only:
+                print_stages(hits, settings)
             if "set-ups" in only:
                 compare_set_ups(hits, settings)
             if "scaling" in only:
@@ -119,11 +125,10 @@ def main(
             if "serving" in only:
                 print_serving(hits, settings)
             if "freshness" in only:
-                delays = delays_ms(hits, settings.model_copy(update={"topic": f"live-{number}"}), rate, STEADY_SECONDS)
-                figures = "median {:.0f} ms, p99 {:.0f} ms, worst {:.0f} ms".format(
-                    *np.percentile(delays, [50, 99, 100])
-                )
-                print(f"  From hit to list at {rate:,} hits/s, {len(delays):,} probes: {figures}", flush=True)
+                for each in rate:
+                    print_freshness(hits, settings.model_copy(update={"topic": f"live-{number}-{each}"}), each)
+            if "starts" in only:
+                print_starts(hits, settings.model_copy(update={"topic": f"starts-{number}"}))
 
 
 def compare(hits, settings, only):

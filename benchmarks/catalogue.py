@@ -11,9 +11,9 @@ from benchmarks.drain import in_pieces
 from pagetrail.client.kafka import ensure_topic
 from pagetrail.store.lists import pages_in
 from pagetrail.store.redis_store import RedisStore
-from streamer.loading import load
+from streamer.intake.loading import load
 from streamer.service.catalogue_topic import catalogue_topic
-from streamer.synthetic import Shape, synthetic_hits
+from streamer.synthetic.news import Shape, synthetic_hits
 
 SITE = Shape(hits=3_000_000, users=1_000_000, pages=100_000)
 

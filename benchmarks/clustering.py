@@ -16,9 +16,9 @@ import psutil
 from batch.clusters import cluster_pages
 from benchmarks.peaks import peak_bytes, reset_peak
 from benchmarks.sites import log_of
-from pagetrail.core.model import cluster_of
+from pagetrail.core.ranking.model import cluster_of
 from pagetrail.settings import Settings
-from streamer.synthetic import synthetic_hits
+from streamer.synthetic.news import synthetic_hits
 
 PAGES = 20_000
 THRESHOLD = Settings().cluster_threshold

@@ -14,7 +14,7 @@ from benchmarks.processes import running_worker
 from pagetrail.store.leases import JOB, leased
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import open_for_writing
-from streamer.loading import load
+from streamer.intake.loading import load
 
 PEERS = {
     "Faust agent, a Redis pipeline for each hit": ("faust_agent", 20),

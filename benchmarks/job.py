@@ -1,15 +1,14 @@
 """The whole batch job on a large synthetic site, from reading Redis to the switch, while a reader gets a list."""
 
-import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
-from redis import Redis
 
 from batch.job import run_job
 from benchmarks.drain import in_pieces
 from benchmarks.peaks import peak_bytes
+from benchmarks.plain_reader import in_words, waits_ms
 from benchmarks.sites import log_of
 from benchmarks.views import print_views
 from pagetrail.core.hits import Hits
@@ -17,14 +16,13 @@ from pagetrail.core.timelines import MAX_USER_HITS
 from pagetrail.settings import Settings
 from pagetrail.store.redis_store import RedisStore
 from scripts.servers import free_port, private_kafka
-from streamer.loading import load
-from streamer.private_redis import private_redis
-from streamer.synthetic import Shape, synthetic_hits
+from streamer.demo.private_redis import private_redis
+from streamer.intake.loading import load
+from streamer.synthetic.news import Shape, synthetic_hits
 from streamer.trigger import describe
 from streamer.writing.pipeline import Pipeline
 
 LARGE = Shape(hits=10_000_000, users=1_000_000, pages=100_000)
-READS_A_SECOND = 500
 
 
 def print_job():
@@ -65,18 +63,10 @@ def _crawl(hits):
 
 
 def _measure(name, settings):
-    reader, waits = Redis.from_url(settings.redis_url), []
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        running, due = process.submit(_job, settings), time.perf_counter()
-        while not running.done():
-            # Readers do not wait for each other, so all the reads that are due go together.
-            dues = np.arange(due, max(time.perf_counter(), due + 1e-6), 1 / READS_A_SECOND)
-            assert all(reader.mget([f"{settings.site}:trending"] * len(dues)))
-            waits += (time.perf_counter() - dues).tolist()
-            due = dues[-1] + 1 / READS_A_SECOND
-            time.sleep(max(due - time.perf_counter(), 0))
+        running = process.submit(_job, settings)
+        reads = in_words(waits_ms(settings, running.done))
     job, megabytes = running.result()
-    reads = "median {:.1f} ms, p99 {:.1f} ms, worst {:.0f} ms".format(*1000 * np.percentile(waits, [50, 99, 100]))
     print(f"  {name}:\n    {describe(job)} and {megabytes:,.0f} MB. Reads: {reads}", flush=True)
 
 

@@ -7,9 +7,9 @@ from benchmarks.drain import count_lists, in_pieces
 from pagetrail.settings import Settings
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.room import bytes_by_kind, room
-from streamer.loading import load
-from streamer.private_redis import private_redis
-from streamer.synthetic import Shape, synthetic_hits
+from streamer.demo.private_redis import private_redis
+from streamer.intake.loading import load
+from streamer.synthetic.news import Shape, synthetic_hits
 
 MILLION = Shape(hits=9_000_000, users=1_000_000, pages=100_000)
 

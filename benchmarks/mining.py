@@ -11,7 +11,7 @@ from batch.snapshot import baskets_of
 from benchmarks.sites import log_of, whole_file
 from pagetrail.core.arrays import Rows, starts_of
 from pagetrail.settings import Settings
-from streamer.synthetic import synthetic_hits
+from streamer.synthetic.news import synthetic_hits
 
 SESSIONS = 1_000_000
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from batch.neighbours import measured_recall, search_all
 from pagetrail.core.arrays import Rows, starts_of
-from pagetrail.core.model import NO_MODEL, Terms
+from pagetrail.core.ranking.model import NO_MODEL, Terms
 from pagetrail.settings import Settings
 
 USERS = 100_000

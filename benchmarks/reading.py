@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from benchmarks.processes import COMMAND, measured
-from streamer.synthetic import synthetic_hits
+from streamer.synthetic.news import synthetic_hits
 
 LINES = 2_000_000
 RUNS = 3

@@ -14,7 +14,7 @@ from pagetrail import Publisher
 from pagetrail.store.leases import HOLD, leased
 from pagetrail.store.redis_store import RedisStore
 from scripts.redis_servers import cluster_redis
-from streamer.loading import load, publish
+from streamer.intake.loading import load, publish
 
 RATE, WORKERS_RESTARTED = 5000, 3
 

@@ -15,7 +15,7 @@ from benchmarks.drain import in_pieces
 from pagetrail import Recommender
 from pagetrail.core.arrays import grouped
 from pagetrail.store.redis_store import RedisStore
-from streamer.loading import load
+from streamer.intake.loading import load
 from tests.serving import API, AS_A_NEW_PROGRAM, serving
 
 SECONDS, CASES, CALLS = 10, 50_000, 5000

@@ -4,7 +4,7 @@ from benchmarks.drain import drain_with_pagetrail, in_pieces
 from scripts.redis_servers import cluster_redis, sentinel_redis, single_redis
 from scripts.secured_kafka import PASSWORD, USER, secured_kafka
 from scripts.servers import free_port
-from streamer.loading import publish
+from streamer.intake.loading import publish
 
 
 def compare_set_ups(hits, settings):

@@ -8,8 +8,8 @@ from benchmarks.processes import running_worker
 from pagetrail.core.timelines import DAY_MS
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.room import room
-from streamer.loading import publish
-from streamer.synthetic import Shape, synthetic_hits
+from streamer.intake.loading import publish
+from streamer.synthetic.news import Shape, synthetic_hits
 
 RETENTION_DAYS, PERIODS = 10, 5
 A_DAY = Shape(hits=100_000, users=12_000, pages=3000, days=1)

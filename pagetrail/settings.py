@@ -1,22 +1,38 @@
 """The one flat set of settings, and where their values come from."""
 
 import os
-import re
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
-from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
 
 import orjson
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from pagetrail.core.categories import ARROW, PAGE_LEVEL, parse_rule
 from pagetrail.core.privacy import USUAL_PRIVATE_PAGES
-from pagetrail.core.recommendation import Method
 from pagetrail.errors import PagetrailError
+from pagetrail.setting_types import (
+    Brokers,
+    CategoryRules,
+    Count,
+    Encoding,
+    FieldMapping,
+    KafkaProtocol,
+    Levels,
+    Name,
+    Networks,
+    Origins,
+    RedisUrl,
+    Rewrites,
+    SaslMechanism,
+    Share,
+    Split,
+    Start,
+    Texts,
+    Token,
+    Zone,
+)
 
 SETTINGS_FILE = Path("pagetrail.toml")
 ENVIRONMENT_PREFIX = "PAGETRAIL_"
@@ -32,111 +48,6 @@ SHOWING = frozenset(
     | {"exclude", "max_per_cluster", "new_page_share", "scope", "categories"}
 )
 KEEPING = frozenset({"retention_days"})
-
-FIELDS = (
-    *("user", "anonymous_id", "ip", "forwarded_for", "user_agent", "page", "host", "query", "method"),
-    *("time", "date", "status", "content_type", "bytes", "event"),
-)
-"""What a reader can take from a line, and so what `mapping` can name."""
-
-
-def _split_commas(value: object) -> object:
-    texts = [value] if isinstance(value, str) else value
-    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
-        return value
-    return [part.strip() for text in texts for part in text.split(",") if part.strip()]
-
-
-def _split_lines(value: object) -> object:
-    return list(filter(str.strip, value.splitlines())) if isinstance(value, str) else value
-
-
-def _as_pairs(value: object) -> object:
-    return [f"{field}={path}" for field, path in value.items()] if isinstance(value, dict) else _split_commas(value)
-
-
-def _check_rewrite(rule: str) -> str:
-    pattern, _, replacement = rule.rpartition(ARROW)
-    if not pattern.strip():
-        raise ValueError(f"expected PATTERN {ARROW} REPLACEMENT")
-    try:
-        re.sub(pattern.strip(), replacement.strip(), "")
-    except (re.error, IndexError) as error:
-        raise ValueError(f"{rule}: {error}") from None
-    return rule
-
-
-def _as_rules(value: object) -> object:
-    return (
-        [f"{path} {ARROW} {name}" for path, name in value.items()] if isinstance(value, dict) else _split_lines(value)
-    )
-
-
-def _check_category(rule: str) -> str:
-    parse_rule(rule)
-    return rule
-
-
-def _check_levels(names: tuple[str, ...]) -> tuple[str, ...]:
-    if len({PAGE_LEVEL, *map(str.casefold, names)}) <= len(names) or any(name.isdigit() for name in names):
-        raise ValueError(f"expected different names, other than {PAGE_LEVEL} or a number")
-    return names
-
-
-def _check_split(methods: tuple[str, ...]) -> tuple[str, ...]:
-    if methods and not len(methods) == len(set(methods)) == 2:
-        raise ValueError("expected two different methods, such as blend,popular")
-    return methods
-
-
-def _origin(text: str) -> str:
-    """As browsers send it."""
-    found = re.fullmatch(r"(https?)://([^\s/:*?#@]+|\[[\da-f:]+\])(?::(\d{1,5}))?/?", text.lower())
-    if not found:
-        raise ValueError("expected a scheme and a host with no path, such as https://example.com")
-    port = "" if found[3] in (None, {"http": "80", "https": "443"}[found[1]]) else f":{found[3]}"
-    return f"{found[1]}://{found[2].encode('idna').decode()}{port}"
-
-
-def _network(text: str) -> str:
-    return str(ip_network(text, strict=False))
-
-
-def _check_encoding(name: str) -> str:
-    try:
-        "".encode(name)
-    except LookupError:
-        raise ValueError("not an encoding such as cp1252") from None
-    return name
-
-
-def _upper_case(value: object) -> object:
-    return value.upper() if isinstance(value, str) else value
-
-
-def _shaped(pattern: str, expected: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"expected {expected}")
-        return text
-
-    return AfterValidator(check)
-
-
-Name = Annotated[str, _shaped(r"[A-Za-z0-9_.-]{1,200}", "letters, digits, dots, dashes and underscores")]
-RedisUrl = Annotated[str, _shaped(r"rediss?(\+sentinel)?://.*|unix://.+", "redis://[user:password@]host[:port][/db]")]
-_BROKER = r"\s*([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?\s*"
-# Messages name the brokers, so no login may hide among them.
-Brokers = Annotated[
-    str, _shaped(f"{_BROKER}(,{_BROKER})*", "host:port, separated by commas. A login goes in kafka_username")
-]
-KafkaProtocol = Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], BeforeValidator(_upper_case)]
-SaslMechanism = Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], BeforeValidator(_upper_case)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
-MappedField = Annotated[str, _shaped(rf"({'|'.join(FIELDS)})\s*=.*", f"FIELD=NAME, for any of {', '.join(FIELDS)}")]
-Token = Annotated[Annotated[str, _shaped(r"[!-~]+", "ASCII letters, digits or signs")] | None, Field(repr=False)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=1, le=10**9)]
 
 
 class Settings(BaseModel):
@@ -163,9 +74,7 @@ class Settings(BaseModel):
     """Its key, in PEM and not encrypted. Unset: it is in the certificate's file."""
     topic: Name = "page-hits"
     """The topic of hits. Dead letters go to this name plus "-dead-letters"."""
-    start_from: Annotated[str, _shaped(r"earliest|latest|\d{4}-.+", "earliest, latest or an ISO 8601 time")] = (
-        "earliest"
-    )
+    start_from: Start = "earliest"
     """Where in the topic a new site begins: earliest, latest, or an ISO 8601 time."""
     site: Name = "pagetrail"
     """The prefix of the Redis keys, and the consumer group."""
@@ -178,13 +87,13 @@ class Settings(BaseModel):
 
     log_format: str | None = None
     """An Apache LogFormat, an nginx log_format or a W3C #Fields line. Unset: the usual formats are recognised."""
-    mapping: Annotated[tuple[MappedField, ...], BeforeValidator(_as_pairs)] = ()
+    mapping: FieldMapping = ()
     """Where fields are, such as user=visitor,page=context.url. Each is a column, a dotted path, or empty for none."""
     page_events: Texts = ("page", "page_view", "page_viewed", "view", "pv")
     """The types of event that are page views."""
-    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    encoding: Encoding | None = None
     """Of files. Unset: UTF-8, or UTF-16 or UTF-32 where the first bytes say so."""
-    timezone: str = "UTC"
+    timezone: Zone = "UTC"
     """The zone of times that name none."""
     date_order: Literal["day-first", "month-first", "year-first"] | None = None
     """How to read a date such as 01/02/2026. Unset: it must follow from the other dates of the file."""
@@ -207,9 +116,7 @@ class Settings(BaseModel):
     """Keep a slash or an index.html at the end of a path."""
     ignore_case: bool = False
     """Put paths in lower case, for a server that takes either."""
-    rewrite_pages: Annotated[
-        tuple[Annotated[str, AfterValidator(_check_rewrite)], ...], BeforeValidator(_split_lines)
-    ] = ()
+    rewrite_pages: Rewrites = ()
     """Rules of the form PATTERN => REPLACEMENT, with regular expressions."""
     keep_crawlers: bool = False
     """Count crawlers as people."""
@@ -240,22 +147,20 @@ class Settings(BaseModel):
     """The share of a blended list's places that go to pages which are less than a day old."""
     scope: Texts = ()
     """Paths such as /courses/* or /de. A list stays within as much of the latest page as one of them matches."""
-    ab_test: Annotated[tuple[Method, ...], BeforeValidator(_split_commas), AfterValidator(_check_split)] = ()
+    ab_test: Split = ()
     """Two methods. Half of the users get each, where a request names none."""
 
     api_token: Token = None
     """Lets a caller of the HTTP API send hits and read users' lists."""
     admin_token: Token = None
     """Also lets them change the catalogue, forget users and see how the site is doing."""
-    origins: Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], BeforeValidator(_split_commas)] = ()
+    origins: Origins = ()
     """The sites whose pages may use the tracker, such as https://example.com. Unset: those on loopback."""
     proxies: Annotated[int, Field(ge=0, le=10)] = 0
     """How many proxies stand before the server, each of which adds an address to X-Forwarded-For."""
     public_rate: Annotated[float, Field(gt=0)] = 20
     """Requests a second that one address may make without a token."""
-    trusted_networks: Annotated[
-        tuple[Annotated[str, AfterValidator(_network)], ...], BeforeValidator(_split_commas)
-    ] = ()
+    trusted_networks: Networks = ()
     """Addresses that many real visitors share, such as 192.0.2.0/24. No limit for one address applies to them."""
 
     goals: Texts = ()
@@ -288,19 +193,10 @@ class Settings(BaseModel):
     """The confidence that a rule needs."""
     max_rules: Count = 500_000
     """Rules in a model, at each level."""
-    categories: Annotated[tuple[Annotated[str, AfterValidator(_check_category)], ...], BeforeValidator(_as_rules)] = ()
+    categories: CategoryRules = ()
     """Rules of the form PATH => THEME > SUBTHEME, of which the first that matches a page applies."""
-    levels: Annotated[Texts, Field(max_length=10), AfterValidator(_check_levels)] = ("theme", "subtheme", "topic")
+    levels: Levels = ("theme", "subtheme", "topic")
     """The names of the levels of categories, from general to specific."""
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, OSError, ValueError):
-            raise ValueError("not a zone name such as Europe/Berlin") from None
-        return name
 
     @property
     def names_kafka(self) -> bool:

@@ -8,9 +8,9 @@ from pathlib import Path
 from pagetrail.settings import Settings
 from pagetrail.store.redis_store import RedisStore
 from scripts.servers import free_port
-from streamer.loading import load
-from streamer.private_redis import private_redis
-from streamer.synthetic import Shape, synthetic_hits
+from streamer.demo.private_redis import private_redis
+from streamer.intake.loading import load
+from streamer.synthetic.news import Shape, synthetic_hits
 from tests.serving import ADMIN, AS_A_NEW_PROGRAM, TOKENS, serving
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"

@@ -11,7 +11,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from scripts.servers import free_port
-from streamer.private_redis import redis_program
+from streamer.demo.private_redis import redis_program
 
 HOST = "127.0.0.1"
 PRIMARY_NAME = "main"

@@ -11,7 +11,7 @@ import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from streamer.private_redis import private_redis
+from streamer.demo.private_redis import private_redis
 
 JARS = Path(__file__).parent.parent / ".cache" / "kafka"
 USUAL_PORTS = [6379, 9092]

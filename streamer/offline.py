@@ -8,7 +8,7 @@ from batch.job import run_job
 from pagetrail.clock import now_ms
 from pagetrail.core.categories import depth_of
 from pagetrail.core.recommendation import Cluster, Recommendation, Request
-from pagetrail.readers.catalogue_sources import read_sources
+from pagetrail.readers.catalogue.sources import read_sources
 from pagetrail.readers.cleaning import Cleaner
 from pagetrail.settings import Settings
 from pagetrail.store import answers
@@ -19,9 +19,9 @@ from pagetrail.store.memory import MemoryStore
 from pagetrail.store.site import agreed
 from streamer.commands.options import Source
 from streamer.intake.files import Files
+from streamer.intake.loading import load
 from streamer.intake.reporting import reported
 from streamer.intake.session_bytes import with_bytes
-from streamer.loading import load
 from streamer.operations.catalogue_plans import loading
 from streamer.output import progress, say
 from streamer.writing.gone import GonePages

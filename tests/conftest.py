@@ -13,7 +13,7 @@ from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import open_for_writing
 from scripts.redis_servers import cluster_redis
 from scripts.servers import free_port, private_kafka
-from streamer.private_redis import private_redis
+from streamer.demo.private_redis import private_redis
 from tests import commands
 
 pytest.register_assert_rewrite("tests.sites")

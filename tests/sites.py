@@ -16,7 +16,7 @@ from pagetrail.settings import Settings
 from pagetrail.store.ledger import read_table
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import page_texts
-from streamer.synthetic import Shape, synthetic_hits
+from streamer.synthetic.news import Shape, synthetic_hits
 from tests import slow
 from tests.slow import Hit
 
@@ -127,3 +127,9 @@ def wait_for(condition, seconds=90):
         assert time.monotonic() < deadline, f"waited {seconds} s in vain"
         time.sleep(0.01)
     return result
+
+
+def read_list(store, user):
+    """As a plain reader does: the user's list, or else the trending one."""
+    body = store.redis.call("GET", store.keys.user_list + user) if user else None
+    return body or store.redis.call("GET", store.keys.trending)

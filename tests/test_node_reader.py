@@ -4,8 +4,8 @@ import subprocess
 from pathlib import Path
 
 from pagetrail.core.spelling import Spelling
-from streamer.loading import load
-from tests.sites import START_MS, columns, visits
+from streamer.intake.loading import load
+from tests.sites import START_MS, columns, read_list, visits
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "node"
 PROGRAM = """
@@ -78,4 +78,4 @@ def test_it_follows_the_recipe_and_stays_in_scope(store, settings):
     assert lists[0] == lists[1] == [{"page": "/en/c", "title": "Cé"}]
     pages = [[item["page"] for item in items] for items in lists]
     assert (pages[2], pages[3], sorted(pages[4])) == (["/en/b", "/en/c"], ["/de/b"], ["/de/a", "/de/b"])
-    assert pages[5] == json.loads(store.read_list(None))["pages"]
+    assert pages[5] == json.loads(read_list(store, None))["pages"]

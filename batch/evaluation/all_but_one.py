@@ -12,12 +12,12 @@ from batch.log import Log
 from batch.snapshot import baskets_of
 from pagetrail.core.arrays import Floats, Ints, Rows, ranges
 from pagetrail.core.counts import counts_of
-from pagetrail.core.model import NO_MODEL, Model
-from pagetrail.core.public import Public
-from pagetrail.core.ranking import Ranker
+from pagetrail.core.ranking.model import NO_MODEL, Model
+from pagetrail.core.ranking.public import Public
+from pagetrail.core.ranking.ranker import Ranker
+from pagetrail.core.ranking.signals import LiveSignals
+from pagetrail.core.ranking.visits import Histories
 from pagetrail.core.recommendation import Method
-from pagetrail.core.signals import LiveSignals
-from pagetrail.core.visits import Histories
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
 

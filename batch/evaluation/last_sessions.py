@@ -9,9 +9,9 @@ import numpy as np
 from batch.evaluation.measures import RANDOM, Estimate, Report, Resampling, Result, accuracy
 from batch.log import Log
 from pagetrail.core.arrays import Ints, Mask, Rows, starts_of
-from pagetrail.core.ranking import Ranker
-from pagetrail.core.signals import no_signals
-from pagetrail.core.visits import Histories
+from pagetrail.core.ranking.ranker import Ranker
+from pagetrail.core.ranking.signals import no_signals
+from pagetrail.core.ranking.visits import Histories
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
 

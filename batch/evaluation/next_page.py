@@ -10,8 +10,8 @@ from batch.fitting import served_model
 from batch.log import Log
 from batch.replay import Replay
 from pagetrail.core.arrays import Floats, Ints
-from pagetrail.core.model import NO_MODEL
-from pagetrail.core.ranking import Ranker
+from pagetrail.core.ranking.model import NO_MODEL
+from pagetrail.core.ranking.ranker import Ranker
 from pagetrail.core.recommendation import Method
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from batch.log import Log
 from pagetrail.core.arrays import Floats, Ints, Mask, Rows, grouped
-from pagetrail.core.model import Model
+from pagetrail.core.ranking.model import Model
 
 MOST_PLACES = 2000
 

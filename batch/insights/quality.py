@@ -7,8 +7,8 @@ import numpy as np
 
 from batch.evaluation.measures import Estimate, Resampling, rank_of
 from batch.fitting import Trial
-from pagetrail.core import blend
-from pagetrail.core.model import Model
+from pagetrail.core.ranking import blend
+from pagetrail.core.ranking.model import Model
 from pagetrail.core.recommendation import Method
 
 LENGTH, _FEWEST_QUERIES = 10, 20

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import Mask
-from pagetrail.core.model import Model
+from pagetrail.core.ranking.model import Model
 
 MOST_RULES, _MOST_PAGES = 8000, 4000
 _LONGER_SHARE = 0.25

@@ -19,7 +19,7 @@ from batch.log import Log, read_log
 from pagetrail.clock import now_ms
 from pagetrail.core.arrays import Mask
 from pagetrail.core.categories import PAGE_LEVEL
-from pagetrail.core.model import Model
+from pagetrail.core.ranking.model import Model
 from pagetrail.core.sessions import Cutting
 from pagetrail.settings import Settings
 from pagetrail.store.base import Store

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import grouped
-from streamer.synthetic import Shape, synthetic_hits
+from streamer.synthetic.news import Shape, synthetic_hits
 
 USUAL_HITS, CASES = 1_000_000, 1000
 

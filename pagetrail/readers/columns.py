@@ -62,7 +62,7 @@ class Table(NamedTuple):
 
     format: str
     columns: dict[str, Column]
-    """By the names of settings.FIELDS."""
+    """By the names of setting_types.FIELDS."""
     rows: Ints
     """The position of each among all the lines that were read with it."""
     are_requests: bool = False

@@ -8,14 +8,14 @@ from math import isinf
 import numpy as np
 
 from pagetrail.core.arrays import Rows, starts_of
-from pagetrail.core.blend import REASONS
 from pagetrail.core.hits import page_ids
-from pagetrail.core.levels import check_method, level_named
 from pagetrail.core.privacy import Privacy
-from pagetrail.core.ranking import Ranker
+from pagetrail.core.ranking.blend import REASONS
+from pagetrail.core.ranking.levels import check_method, level_named
+from pagetrail.core.ranking.ranker import Ranker
+from pagetrail.core.ranking.visits import Histories
 from pagetrail.core.recommendation import Cluster, Entry, Recommendation, Request
 from pagetrail.core.sessions import Cutting, sessionize
-from pagetrail.core.visits import Histories
 from pagetrail.store.base import Store
 from pagetrail.store.live import View
 from pagetrail.store.records import page_texts, read_in_groups, unpack

@@ -4,7 +4,7 @@ from itertools import compress
 
 import numpy as np
 
-from pagetrail.core.model import Model
+from pagetrail.core.ranking.model import Model
 from pagetrail.store.base import Store, by_shard
 from pagetrail.store.leases import new_token
 from pagetrail.store.models import load_model, pack_model

@@ -4,10 +4,6 @@ from itertools import count
 
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
-_PARTS_OF_TABLES = {"sessions": 8, "visitors": 8, "pairs": 128, "views": 8, "steps": 32, "missing": 4}
-PARTS = {table: [f"{table}:{part}" for part in range(parts)] for table, parts in _PARTS_OF_TABLES.items()}
-"""Of the ledger. Each table has a power of two."""
-
 
 def shard_tags(shards: int) -> list[int]:
     """The lowest number in each equal range of the Cluster's slots, so that shards spread evenly over its nodes.

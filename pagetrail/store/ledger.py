@@ -14,7 +14,7 @@ from pagetrail.core.arrays import grouped
 from pagetrail.core.buckets import widened
 from pagetrail.core.counts import Counts, Table, counts_of, joined, netted
 from pagetrail.store.base import PartRead, Place, Shard, Store
-from pagetrail.store.keys import PARTS
+from pagetrail.store.parts import PARTS
 from pagetrail.store.squeezing import squeezed, unsqueezed
 
 _PAGE, _OTHER, _BUCKET, _N = ("page", "<i8"), ("other", "<i8"), ("bucket", "<i4"), ("n", "<i4")

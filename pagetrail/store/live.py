@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from pagetrail import clock
 from pagetrail.core.counts import Counts, Table
-from pagetrail.core.levels import LevelRanker
-from pagetrail.core.model import NO_MODEL, Level
-from pagetrail.core.ranking import Ranker
+from pagetrail.core.ranking.levels import LevelRanker
+from pagetrail.core.ranking.model import NO_MODEL, Level
+from pagetrail.core.ranking.ranker import Ranker
+from pagetrail.core.ranking.signals import LiveCounts, LiveSignals
+from pagetrail.core.ranking.visits import Histories, histories_of
 from pagetrail.core.sessions import Cutting, Sessions
-from pagetrail.core.signals import LiveCounts, LiveSignals
 from pagetrail.core.spelling import Spelling
-from pagetrail.core.visits import Histories, histories_of
 from pagetrail.settings import Settings
 from pagetrail.store.base import Basis, Store
 from pagetrail.store.ledger import Follower

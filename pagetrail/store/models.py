@@ -9,9 +9,9 @@ import orjson
 from numpy.typing import NDArray
 
 from pagetrail.core.arrays import Rows
-from pagetrail.core.model import NO_MODEL, Level, Model, Terms
-from pagetrail.core.nearness import Near
-from pagetrail.core.rules import Rules
+from pagetrail.core.ranking.model import NO_MODEL, Level, Model, Terms
+from pagetrail.core.ranking.nearness import Near
+from pagetrail.core.ranking.rules import Rules
 from pagetrail.store.base import Store
 from pagetrail.store.squeezing import squeezed, unsqueezed
 

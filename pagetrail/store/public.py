@@ -8,7 +8,7 @@ from pagetrail.core.arrays import IdIndex, Ints
 from pagetrail.core.categories import Categories
 from pagetrail.core.counts import Counts
 from pagetrail.core.privacy import Privacy
-from pagetrail.core.public import Public, Scopes
+from pagetrail.core.ranking.public import Public, Scopes
 from pagetrail.settings import Settings
 from pagetrail.store.standings import Standings
 

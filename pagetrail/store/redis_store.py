@@ -276,11 +276,6 @@ class RedisStore:
                     lists = {key.decode(errors="replace"): body for key, body in zip(keys, bodies) if body}
                     yield ListBodies(named(self.keys.user_list, lists), named(self.keys.page_list, lists))
 
-    def read_list(self, user: str | None) -> bytes | None:
-        """The user's list, or else the trending one."""
-        body: bytes | None = self.redis.call("GET", self.keys.user_list + user) if user else None
-        return body or self.redis.call("GET", self.keys.trending)
-
     def titles(self, pages: Sequence[str]) -> list[str]:
         return [title.decode(errors="replace") for title in self.redis.fields(self.keys.titles, pages)]
 

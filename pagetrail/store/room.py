@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from pagetrail.store.connection import in_calls
-from pagetrail.store.keys import PARTS
+from pagetrail.store.parts import PARTS
 from pagetrail.store.redis_store import RedisStore
 
 _LISTS_SAMPLED = 300

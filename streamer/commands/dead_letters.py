@@ -15,8 +15,9 @@ from pagetrail.readers.cleaning import Cleaner
 from pagetrail.readers.gathering import Gathering
 from pagetrail.readers.lines import LineReader
 from pagetrail.readers.reasons import harmless, kind_of
-from streamer import loading, output
+from streamer import output
 from streamer.commands.options import Given, settings_of
+from streamer.intake import loading
 from streamer.intake.summary import shortened
 from streamer.operations.letter_reading import Letter, letters_in_file, letters_in_topic
 

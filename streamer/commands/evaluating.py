@@ -12,11 +12,12 @@ from batch.evaluation import next_page as replayed
 from batch.evaluation.measures import Report
 from batch.log import Log, read_log_at
 from pagetrail.core.categories import PAGE_LEVEL, depth_of
-from pagetrail.core.levels import LEVEL_METHODS, check_method
+from pagetrail.core.ranking.levels import LEVEL_METHODS, check_method
 from pagetrail.core.recommendation import Method
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import Settings
-from streamer import output, reports
+from streamer import output
+from streamer.commands import reports
 from streamer.commands.options import (
     Catalogues,
     Given,
@@ -72,7 +73,7 @@ def all_but_one(
         report = protocol.report(methods)
     _show(report, json)
     if plot:
-        from streamer import figures
+        from streamer.commands import figures
 
         with output.progress("Drawing"):
             rows = figures.against_length(report, _ACCURACY), figures.against_support(protocol.recall_by_support())
@@ -104,7 +105,7 @@ def last_sessions(
     if not any(result.measures["users"] for result in report.results):
         output.say("No user got a recommendation. `pagetrail tune` looks for settings that suit this site.")
     if plot:
-        from streamer import figures
+        from streamer.commands import figures
 
         title = "Last sessions: neighbours with and without order"
         figures.draw(plot, title, reports.facts_in_words(report), figures.against_length(report, _ACCURACY))
@@ -144,7 +145,7 @@ def next_page(
         with predictions.open("wb") as out:
             out.writelines(output.json_lines(replayed.Prediction._fields, protocol.predictions()))
     if plot:
-        from streamer import figures
+        from streamer.commands import figures
 
         report = protocol.report(range(1, replayed.LENGTH + 1))
         panels = figures.against_length(report, ("hit_rate", "mrr"))

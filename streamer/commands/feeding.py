@@ -19,7 +19,7 @@ def demo(*files: Paths, rejects: Rejects = None, json: bool = False, given: Give
         files: Logs of a web server, or CSV, JSON Lines or Parquet with a user, a page and a time.
         json: Print JSON.
     """
-    from streamer.demo import demo_site
+    from streamer.demo.examples import demo_site
     from streamer.intake.files import Files
 
     stays = sys.stdout.isatty() and not json
@@ -34,7 +34,7 @@ def demo(*files: Paths, rejects: Rejects = None, json: bool = False, given: Give
             print(f"\n{output.printable(heading)}")
             output.print_recommendations(items)
         if stays:
-            from streamer.demo_server import serve_demo
+            from streamer.demo.server import serve_demo
 
             serve_demo(site)
 
@@ -56,12 +56,11 @@ def publish(
         json: Print the summary as JSON.
     """
     from pagetrail.readers.cleaning import Cleaner
-    from streamer import loading
-    from streamer.intake import following, reporting
+    from streamer.intake import following, loading, reporting
     from streamer.intake.files import Files
 
     if synthetic:
-        from streamer.synthetic_traffic import publish_synthetic
+        from streamer.synthetic.traffic import publish_synthetic
 
         if files:
             raise PagetrailError("--synthetic takes no files.")
@@ -84,10 +83,9 @@ def import_(*files: Paths, rejects: Rejects = None, json: bool = False, given: G
         json: Print the summary as JSON.
     """
     from pagetrail.store.redis_store import RedisStore
-    from streamer import loading
-    from streamer.intake import reporting
+    from streamer.intake import loading, reporting
     from streamer.intake.files import Files
-    from streamer.site_cleaner import site_cleaner
+    from streamer.intake.site_cleaner import site_cleaner
     from streamer.trigger import describe
 
     settings, source = settings_of(given), Files(files, rejects)
@@ -127,7 +125,8 @@ def batch(*, watch: bool = False, json: bool = False, given: Given = None) -> No
         json: Print JSON.
     """
     from pagetrail.store.redis_store import RedisStore
-    from streamer import loading, trigger
+    from streamer import trigger
+    from streamer.intake import loading
 
     settings = settings_of(given)
     if watch:

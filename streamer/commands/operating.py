@@ -128,7 +128,8 @@ def restore(file: str = "-", /, *, without_kafka: bool = False, given: Given = N
 
 
 def _learn(store: "RedisStore", settings: Settings) -> None:
-    from streamer import loading, trigger
+    from streamer import trigger
+    from streamer.intake import loading
 
     if store.state().hits_added:
         output.say(f"The model has {trigger.describe(loading.load([], store, settings))}.")

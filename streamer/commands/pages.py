@@ -12,8 +12,8 @@ from pagetrail.core.catalogue import Changes, Entry, is_hide, page_of
 from pagetrail.core.hits import page_ids
 from pagetrail.core.privacy import Privacy
 from pagetrail.errors import BadHit, PagetrailError
-from pagetrail.readers.catalogue_entries import EntryCleaner
-from pagetrail.readers.catalogue_sources import read_sources
+from pagetrail.readers.catalogue.entries import EntryCleaner
+from pagetrail.readers.catalogue.sources import read_sources
 from pagetrail.settings import Settings
 from pagetrail.store.records import page_texts
 from pagetrail.store.redis_store import RedisStore

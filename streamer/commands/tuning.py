@@ -7,10 +7,11 @@ from batch.log import read_log_at
 from pagetrail.core.categories import PAGE_LEVEL
 from pagetrail.errors import PagetrailError
 from pagetrail.settings import SETTINGS_FILE, Settings
-from streamer import output, reports
+from streamer import output
+from streamer.commands import reports
 from streamer.commands.options import Catalogues, Given, InFiles, Json, Rejects, Seed, Source, check_output, settings_of
+from streamer.commands.settings_file import read_document, with_tuned
 from streamer.offline import open_site
-from streamer.settings_file import read_document, with_tuned
 
 
 def tune(

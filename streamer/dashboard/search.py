@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from pagetrail.core.signals import LiveSignals
+from pagetrail.core.ranking.signals import LiveSignals
 from pagetrail.store.catalogue import read_titles
 from pagetrail.store.live import View
 from pagetrail.store.redis_store import RedisStore

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pagetrail.core.fields import STATUS_OF_CLASS
-from pagetrail.core.neighbours import similarities
+from pagetrail.core.ranking.neighbours import similarities
 from pagetrail.core.sessions import Cutting, sessionize
 from pagetrail.store.live import View
 from pagetrail.store.records import page_texts, read_in_groups, unpack

@@ -19,7 +19,7 @@ from pagetrail.core.fields import FAILED, clean_user
 from pagetrail.core.hits import Hits
 from pagetrail.core.times import EARLIEST_MS
 from pagetrail.errors import PagetrailError
-from pagetrail.settings import Name
+from pagetrail.setting_types import Name
 from pagetrail.store.redis_store import Position
 
 BACKUP_FORMAT = 1

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from pagetrail.core.catalogue import HIDDEN, HIDE, Changes, Entry, is_hide
-from pagetrail.readers.catalogue_entries import Patch
+from pagetrail.readers.catalogue.entries import Patch
 
 
 def loading(patches: Mapping[str, Patch], prune: bool, table: Mapping[str, Entry]) -> Changes:

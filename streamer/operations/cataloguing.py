@@ -9,7 +9,7 @@ from pagetrail.client.control import control_topic
 from pagetrail.clock import now_ms
 from pagetrail.core.catalogue import Changes, Entry, joined, page_of, respelt_key
 from pagetrail.errors import Full, PagetrailError
-from pagetrail.readers.catalogue_entries import EntryCleaner
+from pagetrail.readers.catalogue.entries import EntryCleaner
 from pagetrail.settings import Settings
 from pagetrail.store.catalogue import read_keyed
 from pagetrail.store.leases import CATALOGUING, WITHDRAWING, leased

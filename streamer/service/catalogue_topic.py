@@ -14,7 +14,7 @@ from pagetrail.client.sender import Sender
 from pagetrail.clock import now_ms
 from pagetrail.core.catalogue import Changes
 from pagetrail.errors import BadHit
-from pagetrail.readers.catalogue_entries import EntryCleaner, encode_message
+from pagetrail.readers.catalogue.entries import EntryCleaner, encode_message
 from pagetrail.settings import Settings
 from pagetrail.store.redis_catalogue import ENTRIES_A_SCRIPT, Change
 from pagetrail.store.redis_shard import Span

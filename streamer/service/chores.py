@@ -30,7 +30,7 @@ class Chores:
         store.check_server()
         self._store, self.pipeline = store, Pipeline(store, settings)
         self.trigger, self._sweeper, self._token = Trigger(store, settings), Sweeper(store), new_token()
-        self.in_backlog, self.tend_now, self._stopped = in_backlog, asyncio.Event(), asyncio.Event()
+        self.in_backlog, self.tend_now, self.stopped = in_backlog, asyncio.Event(), asyncio.Event()
         self.is_quiet = False
         """No hit has come of late. Each round then only takes the GIL from a server's requests, so it rests longer."""
 
@@ -40,7 +40,7 @@ class Chores:
         return [self._tend, self._mark_lists, self._sweep]
 
     async def stop(self) -> None:
-        self._stopped.set()
+        self.stopped.set()
         self.tend_now.set()
         await asyncio.to_thread(self.trigger.stop)
         await asyncio.to_thread(self._sweeper.stop)
@@ -57,7 +57,7 @@ class Chores:
 
     async def _tend(self) -> None:
         """Rests in proportion to what fresh signals cost, so that they take a bounded share of the time."""
-        while not self._stopped.is_set():
+        while not self.stopped.is_set():
             self.tend_now.clear()
             more = False
             try:
@@ -66,7 +66,7 @@ class Chores:
                 )
                 await asyncio.to_thread(self.pipeline.fold)
             except Unavailable:
-                await rest(SECONDS_BEFORE_RETRY, self._stopped)
+                await rest(SECONDS_BEFORE_RETRY, self.stopped)
             cost = self.pipeline.refresh_seconds
             await rest(
                 max(30 * cost, 3) if self.in_backlog else 0 if more else min(max(5 * cost, 0.25), 5), self.tend_now
@@ -75,26 +75,26 @@ class Chores:
                 await rest(_QUIET_SECONDS, self.tend_now)
 
     async def _mark_lists(self) -> None:
-        while not self._stopped.is_set():
+        while not self.stopped.is_set():
             with suppress(Unavailable):
                 await asyncio.to_thread(self._follow_catalogue)
-            await rest(0.5, self._stopped)
+            await rest(0.5, self.stopped)
 
     def _follow_catalogue(self) -> None:
         """The lease only keeps workers and commands from doing the same work."""
         steps = 0
         for steps, _ in enumerate(self.pipeline.follow_catalogue(now_ms(), paced=True), 1):  # noqa: B007
-            if self._stopped.is_set() or not self._store.lease(WITHDRAWING, self._token, _WITHDRAWING_SECONDS):
+            if self.stopped.is_set() or not self._store.lease(WITHDRAWING, self._token, _WITHDRAWING_SECONDS):
                 break
         if steps:
             self._store.renew(WITHDRAWING, self._token, 0)
 
     async def _sweep(self) -> None:
         """In a backlog the floor can rise all the time, and each sweep passes over every user."""
-        while not self._stopped.is_set():
+        while not self.stopped.is_set():
             began = time.monotonic()
             await asyncio.to_thread(self._sweeper.run_once)
-            await rest(min(max(time.monotonic() - began, 1), 30), self._stopped)
+            await rest(min(max(time.monotonic() - began, 1), 30), self.stopped)
 
 
 async def rest(seconds: float, until: asyncio.Event) -> None:

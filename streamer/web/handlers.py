@@ -17,7 +17,7 @@ from pagetrail.core.feedback import counted, method_for
 from pagetrail.core.fields import clean_status, clean_user
 from pagetrail.core.recommendation import Recommendation, Request
 from pagetrail.errors import BadHit, BadRequest
-from pagetrail.readers.catalogue_entries import EntryCleaner, Listing, Patch
+from pagetrail.readers.catalogue.entries import EntryCleaner, Listing, Patch
 from pagetrail.readers.cleaning import Cleaner, is_no_id
 from pagetrail.readers.reasons import Reason
 from pagetrail.settings import Settings

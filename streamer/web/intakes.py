@@ -21,10 +21,10 @@ from pagetrail.readers.gathering import Gathering
 from pagetrail.readers.lines import LineReader
 from pagetrail.settings import Settings
 from pagetrail.store.redis_store import RedisStore
+from streamer.intake.site_cleaner import site_cleaner
 from streamer.operations.cataloguing import Plan, tell_of_changes
 from streamer.operations.telling import not_yet_on_kafka, tell_of_events
 from streamer.service.chores import Chores
-from streamer.site_cleaner import site_cleaner
 from streamer.writing.identities import apply_directly, unsettled
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from pagetrail.core.addresses import ID_PREFIX, AddressKey
 from pagetrail.core.fields import FINE, clean_status
 from pagetrail.core.hits import page_ids
 from pagetrail.core.privacy import Privacy
-from pagetrail.core.signals import LiveSignals
+from pagetrail.core.ranking.signals import LiveSignals
 from pagetrail.core.urls import leads_away
 from pagetrail.errors import BadHit
 from pagetrail.readers.secret import address_key

@@ -1,8 +1,8 @@
 """Adding hits to users' timelines, as many to a commit as fit and win. Any split of them gives the same state."""
 
-from collections.abc import Callable
-from itertools import pairwise, repeat
-from math import ceil
+from collections import deque
+from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -23,15 +23,18 @@ from streamer.writing.threads import overlapped
 HITS_A_COMMIT = 10_000
 RECORD_BYTES_A_COMMIT = 2 * 2**20
 
-Changed = Callable[[Shard, Users], None]
-"""Takes the users of a commit that changed any of them."""
 
+class Group(NamedTuple):
+    """Some users of one shard, with their new hits."""
 
-class Terms(NamedTuple):
+    shard: Shard
+    users: list[str]
+    new: Timelines
     texts: dict[int, str]
+    """Of the pages, by id."""
     mark: Mark
-    then: Changed | None
-    forwarded: bool
+    is_forwarded: bool
+    """From visitors to the users that they were merged into."""
 
 
 class Sorted(NamedTuple):
@@ -48,7 +51,11 @@ class Adder:
         self._floor_ms = 0
         """As of the last commit that was refused for it."""
 
-    def add(self, hits: Hits, mark: Mark = "dirty", then: Changed | None = None, forwarded: bool = False) -> None:
+    def add(self, hits: Hits, mark: Mark = "dirty", is_forwarded: bool = False) -> None:
+        overlapped(lambda group: deque(self.commits(group), 0), self.groups(hits, mark, is_forwarded))
+
+    def groups(self, hits: Hits, mark: Mark = "dirty", is_forwarded: bool = False) -> list[Group]:
+        """They can be committed in any order, or at once."""
         self._store.add_hosts(hits.hosts)
         shards, users, user = self._store.shards, hits.users, hits.user
         starts = [0, len(users)]
@@ -59,77 +66,71 @@ class Adder:
         by_time = np.argsort(hits.time, kind="stable")
         by_user, ids = grouped(user[by_time], len(users)).through(by_time), page_ids(hits.pages)
         new = Timelines(by_user.starts, hits.time, ids[hits.page], marked_statuses(hits)).pick(by_user)
-        terms = Terms(dict(zip(ids.tolist(), hits.pages)), mark, then, forwarded)
+        texts = dict(zip(ids.tolist(), hits.pages))
+        return [
+            Group(shard, users[first:last], new.between(*new.starts[[first, last]]), texts, mark, is_forwarded)
+            for shard, begin, end in zip(shards, starts, starts[1:])
+            for first in range(begin, end, USERS_A_COMMIT)
+            for last in [min(first + USERS_A_COMMIT, end)]
+        ]
 
-        def add_group(group: tuple[Shard, int, int]) -> None:
-            shard, first, end = group
-            self._add_group(shard, users[first:end], new.between(new.starts[first], new.starts[end]), terms)
-
-        overlapped(
-            add_group,
-            [
-                (shard, *bounds)
-                for shard, begin, end in zip(shards, starts, starts[1:])
-                for bounds in pairwise(
-                    np.linspace(begin, end, ceil((end - begin) / USERS_A_COMMIT) + 1, dtype=int).tolist()
-                )
-            ],
-        )
-
-    def _add_group(self, shard: Shard, users: list[str], new: Timelines, terms: Terms) -> None:
+    def commits(self, group: Group) -> Iterator[tuple[Shard, Users]]:
+        """Yields the users of each commit that changed any of them."""
+        shard, users, new, *_ = group
         size = HITS_A_COMMIT
         while users:
             records = self._cache.leading(shard, users[: np.searchsorted(new.starts, size)], RECORD_BYTES_A_COMMIT)
             some = new.between(0, min(new.starts[len(records)], size))
-            if not self._commit(shard, users[: len(records)], records, some, terms):
-                size = max(len(some.time) // 2, 1)
+            change, forwarded = self._change(group._replace(users=users[: len(records)], new=some), records)
+            outcome = self._committer.commit(shard, change, can_be_split=len(some.time) > 1)
+            if isinstance(outcome, Refusal):
+                self._cache.drop(outcome.losers)
+                self._floor_ms, size = max(self._floor_ms, outcome.floor_ms), max(len(some.time) // 2, 1)
                 continue
+            self._cache.keep(change.users, outcome.users.records)
+            if outcome.changed.any():
+                yield shard, outcome.users
+            for onward in self.groups(forwarded, group.mark, is_forwarded=True) if forwarded else ():
+                yield from self.commits(onward)
             new, size = new.between(len(some.time), len(new.time)), min(2 * size, HITS_A_COMMIT)
             users = users[len(users) - len(new.starts) + 1 :]
 
-    def _commit(self, shard: Shard, users: list[str], records: list[bytes], arrived: Timelines, terms: Terms) -> bool:
-        def texts_of(ids: Ints) -> list[str]:
-            stored = iter(page_texts(self._store, ids[[id_ not in terms.texts for id_ in ids.tolist()]]))
-            return [terms.texts.get(id_) or next(stored) for id_ in ids.tolist()]
+    def _change(self, group: Group, records: list[bytes]) -> tuple[Change, Hits | None]:
+        """And the hits that are for other users."""
 
-        before, (new, forwarded, counters) = unpack(records), self._sorted(shard, users, records, arrived, terms)
+        def texts_of(ids: Ints) -> list[str]:
+            stored = iter(page_texts(self._store, ids[[id_ not in group.texts for id_ in ids.tolist()]]))
+            return [group.texts.get(id_) or next(stored) for id_ in ids.tolist()]
+
+        before, arrived, (new, forwarded, counters) = unpack(records), group.new, self._sorted(group, records)
         after = merged(before, new, texts_of).newest(MAX_USER_HITS)
         expired = _expired(before, after)
         change = Change(
-            users,
+            group.users,
             records,
             Edit.of(before, after, expired),
-            terms.mark,
-            terms.texts,
+            group.mark,
+            group.texts,
             oldest_ms=int(new.time.min(initial=NO_LIMIT)),
             newest_ms=int(arrived.time[arrived.is_view].max(initial=0)),
             days=np.flatnonzero(np.bincount(arrived.time[arrived.time >= self._floor_ms] // DAY_MS)),
             counters=counters | {"hits_past_user_limit": int(expired.sum())},
         )
-        outcome = self._committer.commit(shard, change, can_be_split=len(arrived.time) > 1)
-        if isinstance(outcome, Refusal):
-            self._cache.drop(outcome.losers)
-            self._floor_ms = max(self._floor_ms, outcome.floor_ms)
-            return False
-        self._cache.keep(users, outcome.users.records)
-        if terms.then and outcome.changed.any():
-            terms.then(shard, outcome.users)
-        if forwarded:
-            self.add(forwarded, terms.mark, terms.then, forwarded=True)
-        return True
+        return change, forwarded
 
-    def _sorted(self, shard: Shard, users: list[str], records: list[bytes], new: Timelines, terms: Terms) -> Sorted:
+    def _sorted(self, group: Group, records: list[bytes]) -> Sorted:
+        shard, users, new, *_ = group
         current = new.time >= self._floor_ms
         rows = [row for row, record in enumerate(records) if record and record[FLAGS] & DIVERTED]
         if not rows and current.all():
             return Sorted(new, None, {})
         # A note that changes after this gives its record a new version, and the commit then loses.
         notes = dict(zip(rows, map(unpack_note, shard.read_notes([users[row] for row in rows]))))
-        owners = {users[row]: note.link.user for row, note in notes.items() if note.link and not terms.forwarded}
+        owners = {users[row]: note.link.user for row, note in notes.items() if note.link and not group.is_forwarded}
         forgotten_ms = np.zeros(len(users), np.int64)
         forgotten_ms[rows] = [note.forgotten_ms for note in notes.values()]
         taken, linked = current & new.is_after(forgotten_ms), np.repeat([user in owners for user in users], new.lengths)
-        forwarded = Hits.of(users, new.only(taken & linked), lambda ids: [terms.texts[id_] for id_ in ids])
+        forwarded = Hits.of(users, new.only(taken & linked), lambda ids: [group.texts[id_] for id_ in ids])
         counters = {"hits_expired": int((~current).sum()), "hits_forgotten": int((current & ~taken).sum())}
         return Sorted(new.only(taken & ~linked), forwarded.renamed(owners), counters)
 

@@ -8,7 +8,7 @@ from pagetrail.core.arrays import IdIndex
 from pagetrail.core.counts import NO_COUNTS
 from pagetrail.core.fields import FINE, NOT_FOUND
 from pagetrail.core.hits import Hits, page_ids
-from pagetrail.core.ranking import Ranker
+from pagetrail.core.ranking.ranker import Ranker
 from pagetrail.store.base import Store
 from pagetrail.store.ledger import Follower
 from pagetrail.store.records import id_fields, page_texts

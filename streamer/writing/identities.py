@@ -75,14 +75,14 @@ def _move_hits(store: Store, committer: Committer, shard: Shard, visitors: list[
         stored = unpack(records)
         stored = stored.only(stored.is_after(np.array([until_ms[visitor] for visitor in some])))
         hits = Hits.of(some, stored, texts_of)
-        adder.add(hits.renamed(owners), forwarded=True)
+        adder.add(hits.renamed(owners), is_forwarded=True)
         far = [visitor for visitor in some if shard_of(store, owners[visitor]) is not shard]
         for visitor, parked in zip(far, shard.parked(far)):
             # The first copy was made before any hit was removed.
             copy = Hits.from_fields(orjson.loads(parked)) if parked else hits.of_user(visitor)
             copy = copy.take(np.flatnonzero(copy.time > until_ms[visitor]))
             if parked:
-                adder.add(copy.renamed(owners), forwarded=True)
+                adder.add(copy.renamed(owners), is_forwarded=True)
             if parked or len(copy):
                 shard.park(visitor, copy.to_json() if len(copy) else b"")
     remove_hits(committer, shard, dict.fromkeys(visitors, NO_LIMIT), "hits_merged")

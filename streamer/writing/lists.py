@@ -6,11 +6,11 @@ from itertools import repeat
 import numpy as np
 
 from pagetrail.core.arrays import NO_INTS, Rows
-from pagetrail.core.blend import REASONS
-from pagetrail.core.ranking import Ranker
-from pagetrail.core.selection import Ranked
+from pagetrail.core.ranking.blend import REASONS
+from pagetrail.core.ranking.ranker import Ranker
+from pagetrail.core.ranking.selection import Ranked
+from pagetrail.core.ranking.visits import Histories
 from pagetrail.core.sessions import Cutting
-from pagetrail.core.visits import Histories
 from pagetrail.errors import Full
 from pagetrail.store.base import PageList, Shard, Store, UserList, by_shard
 from pagetrail.store.layout import VERSION

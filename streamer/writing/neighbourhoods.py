@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import Ints, Mask, Rows
-from pagetrail.core.model import Model
+from pagetrail.core.ranking.model import Model
 from pagetrail.store.base import Shard
 from pagetrail.store.sequences import pack_sequence, unpack_sequences
 

@@ -8,27 +8,26 @@
 import threading
 import time
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from pagetrail import clock
 from pagetrail.core.arrays import NO_INTS, stacked
 from pagetrail.core.hits import Hits
-from pagetrail.core.model import NO_MODEL
-from pagetrail.core.neighbours import find_neighbours
+from pagetrail.core.ranking.model import NO_MODEL
+from pagetrail.core.ranking.neighbours import find_neighbours
 from pagetrail.settings import Settings
 from pagetrail.store.base import Mark, Shard, Store
 from pagetrail.store.ledger import fold_overgrown
 from pagetrail.store.live import LiveRanker
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.site import mark_every_list, open_for_writing
-from streamer.writing.additions import Adder
+from streamer.writing.additions import Adder, Group
 from streamer.writing.commits import Committer
 from streamer.writing.gone import GonePages
 from streamer.writing.lists import ListWriter
 from streamer.writing.retention import sweep
-from streamer.writing.threads import Precedence
+from streamer.writing.threads import Precedence, overlapped
 from streamer.writing.withdrawals import is_reopening_due, is_withdrawal_due, reopen, withdraw
 
 MARKS_A_ROUND = 50_000
@@ -65,8 +64,13 @@ class Pipeline:
         if not write_lists:
             self._adder.add(hits)
             return
+
+        def commit_and_list(group: Group) -> None:
+            for shard, users in self._adder.commits(group):
+                self._lists.write_users(shard, users, hurried=True)
+
         with self._precedence.urgent():
-            self._adder.add(hits, then=partial(self._lists.write_users, hurried=True))
+            overlapped(commit_and_list, self._adder.groups(hits))
         if self._gone.may_change_with(hits, self.live.view.ranker):
             self.find_gone()
 

@@ -13,7 +13,7 @@ _PAUSE_A_SECOND = 4
 _BUSY_FOR_SECONDS = 0.1
 
 
-def overlapped(work: Callable[[Piece], None], pieces: Sequence[Piece]) -> None:
+def overlapped(work: Callable[[Piece], object], pieces: Sequence[Piece]) -> None:
     """Compute one piece while Redis applies another. If one fails, the rest are not begun."""
     if len(pieces) > 1:
         with ThreadPoolExecutor(2) as threads:

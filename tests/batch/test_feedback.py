@@ -7,7 +7,7 @@ import pytest
 from batch.feedback import feedback_report
 from pagetrail import PagetrailError, Recommender
 from pagetrail.core.feedback import counted, method_for
-from streamer.loading import load
+from streamer.intake.loading import load
 from tests.sites import columns, visits
 
 SPLIT = "popular", "blend"

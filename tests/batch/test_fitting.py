@@ -9,12 +9,12 @@ from batch.fitting import fit_blend
 from batch.regression import ease
 from batch.replay import Replay
 from benchmarks.sites import log_of
-from pagetrail.core import blend
-from pagetrail.core.model import NO_MODEL
-from pagetrail.core.ranking import Ranker
-from pagetrail.core.signals import LiveSignals
+from pagetrail.core.ranking import blend
+from pagetrail.core.ranking.model import NO_MODEL
+from pagetrail.core.ranking.ranker import Ranker
+from pagetrail.core.ranking.signals import LiveSignals
 from pagetrail.settings import Settings
-from streamer.synthetic import Shape, synthetic_hits
+from streamer.synthetic.news import Shape, synthetic_hits
 from tests.sites import START_MS, columns, rows_of, site_hits, visits
 
 SETTINGS = Settings()

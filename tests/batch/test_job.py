@@ -10,7 +10,7 @@ from pagetrail.settings import Settings
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.models import load_model
 from pagetrail.store.records import page_texts
-from streamer.loading import load
+from streamer.intake.loading import load
 from tests import slow
 from tests.sites import START_MS, columns, exported, site_hits, visits
 

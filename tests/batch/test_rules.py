@@ -4,7 +4,7 @@ import pytest
 
 from batch.rules import as_tree, mine_rules
 from pagetrail import PagetrailError
-from pagetrail.core.rules import propose_by_rules
+from pagetrail.core.ranking.rules import propose_by_rules
 from pagetrail.settings import Settings
 from tests import slow
 from tests.sites import rows_of

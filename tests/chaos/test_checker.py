@@ -6,9 +6,9 @@ import pytest
 from chaos.checker import differences, expected_of, hits_in, list_problem
 from chaos.traffic import VISITS_A_DAY, Traffic
 from pagetrail.settings import Settings
-from streamer.loading import load
+from streamer.intake.loading import load
 from tests import slow
-from tests.sites import START_MS, columns, exported, message, visits
+from tests.sites import START_MS, columns, exported, message, read_list, visits
 from tests.slow import DAY_MS, Hit
 
 TODAY_MS = START_MS + 9 * DAY_MS
@@ -76,7 +76,7 @@ def test_a_wrong_list_is_found(right_store, settings, key, change, words):
     if change is None:
         right_store.redis.call("DEL", f"{settings.site}:{key}")
     else:
-        body = json.dumps(json.loads(right_store.read_list("u1")) | change)
+        body = json.dumps(json.loads(read_list(right_store, "u1")) | change)
         right_store.redis.call("SET", f"{settings.site}:{key}", body)
     [difference] = differences(right_store, EXPECTED)
     assert words in difference

@@ -9,7 +9,7 @@ from pagetrail import Recommender
 from pagetrail.settings import Settings
 from pagetrail.store.redis_store import RedisStore
 from scripts.redis_servers import single_redis
-from streamer.loading import load
+from streamer.intake.loading import load
 from tests.sites import columns, visits
 
 HITS = [hit for user in range(6) for hit in visits(f"u{user}", f"/a{user % 2}", f"/b{user % 2}")]

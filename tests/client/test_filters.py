@@ -11,7 +11,7 @@ from pagetrail import AsyncRecommender, PagetrailError, Recommender
 from pagetrail.core.recommendation import Method
 from pagetrail.settings import Settings
 from pagetrail.store.redis_store import RedisStore
-from streamer.loading import load
+from streamer.intake.loading import load
 from tests.sites import START_MS, columns, visits
 
 COURSES = "art", "law", "maths"

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from pagetrail import PagetrailError, Recommender
-from streamer.loading import load
-from tests.sites import columns, visits
+from streamer.intake.loading import load
+from tests.sites import columns, read_list, visits
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def test_a_stored_list_with_titles_and_the_trending_one_for_a_stranger(site, sto
     with Recommender(settings.redis_url) as recommender:
         [item] = recommender.recommend("new")
         assert (item.page, item.title, item.because) == ("/docs/b", "Bé", None)
-        assert pages(recommender.recommend("stranger")) == json.loads(store.read_list(None))["pages"]
+        assert pages(recommender.recommend("stranger")) == json.loads(read_list(store, None))["pages"]
 
 
 def test_a_list_ranked_on_request_holds_back_what_the_workers_do(site):

@@ -6,8 +6,8 @@ import pytest
 
 from pagetrail.core.catalogue import HIDDEN, Entry
 from pagetrail.errors import BadHit, PagetrailError
-from pagetrail.readers.catalogue_entries import EntryCleaner, encode_message
-from pagetrail.readers.catalogue_sources import read_sources
+from pagetrail.readers.catalogue.entries import EntryCleaner, encode_message
+from pagetrail.readers.catalogue.sources import read_sources
 from pagetrail.settings import Settings
 
 SITEMAP = """

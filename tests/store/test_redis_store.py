@@ -11,9 +11,9 @@ from pagetrail.store.layout import VERSION
 from pagetrail.store.leases import HOLD, JOB, leased
 from pagetrail.store.redis_shard import Span
 from pagetrail.store.redis_store import RedisStore
-from streamer.private_redis import private_redis
+from streamer.demo.private_redis import private_redis
 from streamer.writing.pipeline import Pipeline
-from tests.sites import assert_exact, columns, visits
+from tests.sites import assert_exact, columns, read_list, visits
 
 
 def test_offsets_do_not_pass_a_commit_that_redis_lost(store, settings):
@@ -50,9 +50,9 @@ def test_a_list_from_an_old_record_or_model_is_not_written(store, settings):
     assert store.shards[0].write_user_lists([UserList("a", old, b"old", b"", False)], basis=basis)
     for outdated in basis._replace(model="another"), basis._replace(showing=b"{}"):
         assert not store.shards[0].write_user_lists([UserList("a", new, b"old", b"", False)], outdated)
-    assert (store.read_list("a"), store.shards[0].marked_users("dirty", 9)) == (None, ["a"])
+    assert (read_list(store, "a"), store.shards[0].marked_users("dirty", 9)) == (None, ["a"])
     assert store.shards[0].write_user_lists([UserList("a", new, b"new", b"", False)], basis=basis)
-    assert (store.read_list("a"), store.shards[0].marked_users("dirty", 9)) == (b"new", [])
+    assert (read_list(store, "a"), store.shards[0].marked_users("dirty", 9)) == (b"new", [])
 
 
 def test_a_job_that_lost_its_lease_cannot_switch_the_model(any_store):

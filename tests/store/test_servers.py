@@ -14,10 +14,10 @@ from pagetrail.store.redis_store import RedisStore
 from scripts.certificates import make_certificates
 from scripts.redis_servers import cluster_redis, sentinel_redis, single_redis
 from scripts.servers import free_port
-from streamer.loading import load
+from streamer.intake.loading import load
 from streamer.service.relisting import follow_servers
 from streamer.writing.pipeline import Pipeline
-from tests.sites import assert_exact, columns, message, site_hits, users_with_lists, visits, wait_for
+from tests.sites import assert_exact, columns, message, read_list, site_hits, users_with_lists, visits, wait_for
 
 MANUAL = Path(__file__).parents[2] / "docs" / "redis.md"
 
@@ -120,7 +120,7 @@ def test_a_worker_on_a_cluster_goes_on_while_slots_move(start, topic, cluster, s
     wait_for(lambda: sum(store.offsets().values()) == 4000 and not any(store.backlog()))
     assert_exact(store, hits)
     assert users_with_lists(store) == {hit.user for hit in hits}
-    assert json.loads(store.read_list(user))["time"] == hits[-1].ms / 1000
+    assert json.loads(read_list(store, user))["time"] == hits[-1].ms / 1000
 
 
 def test_a_courier_that_wakes_from_a_pause_cannot_put_an_old_list_over_a_new_one(cluster, settings, monkeypatch):
@@ -131,14 +131,14 @@ def test_a_courier_that_wakes_from_a_pause_cannot_put_an_old_list_over_a_new_one
     def paused(*arguments):
         monkeypatch.setattr(outbox, "_put", real)
         Pipeline(RedisStore(settings), settings).add(columns(hits), write_lists=True)
-        assert store.read_list("u") is None
+        assert read_list(store, "u") is None
         store.deliver_lists(wait=True)
         real(*arguments)
 
     monkeypatch.setattr(outbox, "_put", paused)
     with pytest.raises(Unavailable, match="too late"):
         pipeline.add(columns(hits[:1]), write_lists=True)
-    assert json.loads(store.read_list("u"))["time"] == hits[1].ms / 1000
+    assert json.loads(read_list(store, "u"))["time"] == hits[1].ms / 1000
 
 
 def test_lists_are_mended_after_one_node_is_set_back():

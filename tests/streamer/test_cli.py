@@ -11,8 +11,8 @@ import pytest
 from batch.exports import EXPORTS
 from scripts.servers import free_port
 from streamer.commands.reading import Kind
-from streamer.loading import load
-from tests.sites import START_MS, assert_exact, columns, message, site_hits, visits
+from streamer.intake.loading import load
+from tests.sites import START_MS, assert_exact, columns, message, read_list, site_hits, visits
 from tests.slow import Hit
 
 
@@ -43,7 +43,7 @@ def test_exported_hits_import_as_they_were(pagetrail, store, form):
 def test_recommend_status_batch_and_verify(pagetrail, store, hits):
     user, page = hits[-1][:2]
     stored = json.loads(pagetrail("recommend", user, "-n", 3, "--json").stdout)["items"]
-    assert [item["page"] for item in stored] == json.loads(store.read_list(user))["pages"][:3]
+    assert [item["page"] for item in stored] == json.loads(read_list(store, user))["pages"][:3]
     assert stored[0].keys() == {"page", "score", "reason", "because", "title"}
     assert page in pagetrail("recommend", "--page", page, "--method", "next-step", "--explain").stdout
 

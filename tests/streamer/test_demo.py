@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from streamer.synthetic import Shape, synthetic_hits
+from streamer.synthetic.news import Shape, synthetic_hits
 from tests.serving import Server
 from tests.sites import message, site_hits, wait_for
 

@@ -3,7 +3,7 @@ import pytest
 from batch.log import read_log_at
 from pagetrail.settings import Settings
 from pagetrail.store.memory import MemoryStore
-from streamer.loading import load
+from streamer.intake.loading import load
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from benchmarks.sites import progressions
 from pagetrail import PagetrailError
 from pagetrail.settings import Settings
 from pagetrail.store.memory import MemoryStore
-from streamer.loading import load
+from streamer.intake.loading import load
 from tests import slow
 from tests.sites import columns, exported, site_hits, visits
 

@@ -13,7 +13,7 @@ from pagetrail.settings import Settings
 from pagetrail.store import answers
 from streamer.writing.pipeline import Pipeline
 from tests import slow
-from tests.sites import columns, site_hits
+from tests.sites import columns, read_list, site_hits
 
 SETTINGS = Settings(min_clusters=4)
 
@@ -68,7 +68,7 @@ def test_lists_read_from_redis_during_a_live_replay_score_as_the_evaluation_says
             for method in METHODS:
                 ranked = answers.recommend(store, pipeline.live.view, Request(hit.user, method=method), 0)
                 served = (
-                    json.loads(store.read_list(hit.user))["pages"]
+                    json.loads(read_list(store, hit.user))["pages"]
                     if method == "blend"
                     else [item.page for item in ranked]
                 )

@@ -7,7 +7,7 @@ from batch.insights.groups import find_groups
 from batch.insights.places import flows_among, places_of
 from benchmarks.sites import log_of
 from pagetrail.settings import Settings
-from streamer.synthetic import _CHAPTERS, Shape, synthetic_hits
+from streamer.synthetic.news import _CHAPTERS, Shape, synthetic_hits
 from tests.sites import START_MS, awkward_hits, columns, visits
 
 

@@ -11,8 +11,8 @@ from pagetrail.core.arrays import IdIndex, grouped
 from pagetrail.core.hits import page_ids
 from pagetrail.core.timelines import Timelines
 from pagetrail.settings import Settings
-from streamer.synthetic import Shape, synthetic_hits
-from streamer.synthetic_help import GOAL, with_help_desk
+from streamer.synthetic.help_desk import GOAL, with_help_desk
+from streamer.synthetic.news import Shape, synthetic_hits
 from tests.sites import START_MS, columns, visits
 from tests.slow import Hit
 

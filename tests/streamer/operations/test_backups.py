@@ -11,7 +11,7 @@ from pagetrail.settings import Settings
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import with_recorded
 from scripts.servers import free_port
-from streamer.loading import load
+from streamer.intake.loading import load
 from streamer.operations.backups import backup, restore
 from streamer.operations.telling import apply_directly
 from tests.sites import (

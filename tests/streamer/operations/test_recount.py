@@ -8,7 +8,7 @@ from pagetrail.settings import Settings
 from pagetrail.store.ledger import TABLES, Tally
 from pagetrail.store.redis_store import RedisStore
 from scripts.redis_servers import single_redis
-from streamer.loading import load
+from streamer.intake.loading import load
 from streamer.operations import respelling
 from streamer.operations.recount import rebuild, verify
 from streamer.writing.pipeline import Pipeline

@@ -12,21 +12,21 @@ from pagetrail.store.catalogue import read_catalogue
 from pagetrail.store.redis_store import RedisStore
 from scripts.servers import free_port
 from streamer.commands import pages
-from streamer.loading import load
+from streamer.demo.private_redis import private_redis
+from streamer.intake.loading import load
 from streamer.operations.backups import backup, restore
 from streamer.operations.cataloguing import change_catalogue
 from streamer.operations.recount import rebuild
 from streamer.operations.status import site_status
-from streamer.private_redis import private_redis
 from tests.kafka import Topic
-from tests.sites import columns, message, visits, wait_for
+from tests.sites import columns, message, read_list, visits, wait_for
 
 HITS = [hit for user in "abc" for hit in visits(user, "/a", "/b", "/c", "/cart")] + visits("new", "/rare")
 SITEMAP = "<urlset>" + "".join(f"<url><loc>https://example.com/{page}</loc></url>" for page in "ab") + "</urlset>"
 
 
 def listed(store, user="new"):
-    return set(json.loads(store.read_list(user) or '{"pages": []}')["pages"])
+    return set(json.loads(read_list(store, user) or '{"pages": []}')["pages"])
 
 
 @pytest.fixture

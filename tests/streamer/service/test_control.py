@@ -10,7 +10,7 @@ from pagetrail.core.events import Forget, Merge
 from pagetrail.store.notes import read_notes
 from pagetrail.store.redis_store import RedisStore
 from scripts.servers import free_port
-from streamer.private_redis import private_redis
+from streamer.demo.private_redis import private_redis
 from tests.kafka import Topic
 from tests.sites import START_MS, assert_exact, exported, message, site_hits, users_with_lists, visits, wait_for
 

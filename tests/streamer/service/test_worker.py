@@ -10,8 +10,19 @@ import pytest
 from pagetrail import Publisher
 from pagetrail.store.leases import HOLD, leased
 from scripts.servers import free_port
-from streamer.loading import load
-from tests.sites import START_MS, assert_exact, awkward_hits, columns, disordered, message, site_hits, visits, wait_for
+from streamer.intake.loading import load
+from tests.sites import (
+    START_MS,
+    assert_exact,
+    awkward_hits,
+    columns,
+    disordered,
+    message,
+    read_list,
+    site_hits,
+    visits,
+    wait_for,
+)
 from tests.slow import Hit
 
 NO_JOBS = "--batch-interval-minutes", 0
@@ -31,14 +42,14 @@ def test_from_a_file_to_a_list_that_follows_the_next_hit(pagetrail, start, topic
         )
     )
     assert_exact(store, hits)
-    lists = {user: json.loads(store.read_list(user)) for user in {hit.user for hit in hits}}
+    lists = {user: json.loads(read_list(store, user)) for user in {hit.user for hit in hits}}
     assert {reason for each in lists.values() for reason in each["reasons"]} >= {"rules", "neighbours"}
 
     user, best = hits[-1].user, lists[hits[-1].user]["pages"][0]
     with Publisher() as publisher:
         publisher.hit(user, best, hits[-1].ms + 60_000)
-        wait_for(lambda: json.loads(store.read_list(user))["time"] == (hits[-1].ms + 60_000) / 1000)
-    assert best not in json.loads(store.read_list(user))["pages"]
+        wait_for(lambda: json.loads(read_list(store, user))["time"] == (hits[-1].ms + 60_000) / 1000)
+    assert best not in json.loads(read_list(store, user))["pages"]
 
     assert urlopen(f"http://127.0.0.1:{port}/readyz").status == 200
     wait_for(lambda: topic.committed(settings.site) == len(hits) + 1)
@@ -66,7 +77,7 @@ def test_two_workers_of_which_one_is_killed_midway(start, topic, store, settings
     wait_for(lambda: consumed(store) == len(messages) and not store.backlog().dirty_users)
     assert_exact(store, hits)
     last = {hit.user: hit.ms for hit in sorted(hits, key=lambda hit: hit.ms)}
-    assert all(json.loads(store.read_list(user))["time"] == ms / 1000 for user, ms in last.items())
+    assert all(json.loads(read_list(store, user))["time"] == ms / 1000 for user, ms in last.items())
 
 
 def test_a_running_worker_reads_everything_again_after_redis_is_wiped(start, topic, store, settings):
@@ -188,14 +199,14 @@ def test_until_idle_exits_although_hits_keep_coming(start, topic, store):
 def test_a_page_that_starts_to_draw_visits_is_in_lists_with_no_batch_job_between(start, topic, store, settings):
     hits = site_hits()
     load([columns(hits)], store, settings)
-    model, now_ms, leading = store.state().model, hits[-1].ms, json.loads(store.read_list(None))["pages"][0]
+    model, now_ms, leading = store.state().model, hits[-1].ms, json.loads(read_list(store, None))["pages"][0]
     start("worker", "--batch-interval-minutes", 0)
     with Publisher() as publisher:
         for reader in range(40):
             publisher.hit(f"reader-{reader}", leading, now_ms + 1000 * reader)
             publisher.hit(f"reader-{reader}", "/world/just-in", now_ms + 1000 * reader + 20_000)
-        wait_for(lambda: "/world/just-in" in json.loads(store.read_list(None))["pages"])
+        wait_for(lambda: "/world/just-in" in json.loads(read_list(store, None))["pages"])
         publisher.hit("late", leading, now_ms + 70_000)
-        wait_for(lambda: "time" in json.loads(store.read_list("late")))
-    assert "/world/just-in" in json.loads(store.read_list("late"))["pages"][:3]
+        wait_for(lambda: "time" in json.loads(read_list(store, "late")))
+    assert "/world/just-in" in json.loads(read_list(store, "late"))["pages"][:3]
     assert store.state().model == model

@@ -11,7 +11,7 @@ from pagetrail import Recommender
 from pagetrail.settings import Settings
 from pagetrail.store.redis_store import RedisStore
 from tests.serving import ADMIN, API, TOKENS, serving
-from tests.sites import exported, wait_for
+from tests.sites import exported, read_list, wait_for
 
 ORIGIN = "https://example.com"
 _ADDRESSES = (f"198.51.100.{number}" for number in count(1))
@@ -190,7 +190,7 @@ def test_one_client_can_neither_put_a_page_in_lists_nor_take_one_out(server, sto
 
 def test_a_hidden_or_gone_page_leaves_the_api_and_then_redis(server, site):
     def in_redis():
-        return json.loads(store.read_list("hider"))["pages"]
+        return json.loads(read_list(store, "hider"))["pages"]
 
     store = RedisStore(Settings(**site))
     browse(server, [f"h{user}" for user in range(9)], "/hide/a", "/hide/b", "/hide/c", "/hide/d")

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from pagetrail.settings import Settings
 from pagetrail.store.redis_store import RedisStore
-from streamer.loading import load
+from streamer.intake.loading import load
 from streamer.web.script import tracker_script
 from tests.serving import serving
 from tests.sites import columns, exported, visits, wait_for

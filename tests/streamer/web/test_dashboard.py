@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 from pagetrail.core.catalogue import Entry
 from pagetrail.settings import Settings
 from pagetrail.store.redis_store import RedisStore
-from streamer.loading import load
-from streamer.synthetic import Shape, synthetic_hits
-from streamer.synthetic_help import GOAL, with_help_desk
+from streamer.intake.loading import load
+from streamer.synthetic.help_desk import GOAL, with_help_desk
+from streamer.synthetic.news import Shape, synthetic_hits
 from tests import commands
 from tests.serving import ADMIN, TOKENS, serving
 from tests.sites import START_MS, columns, exported, visits

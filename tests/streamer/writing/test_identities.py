@@ -16,7 +16,7 @@ from pagetrail.store.departures import drop_departed
 from pagetrail.store.models import load_model
 from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.squeezing import unsqueezed
-from streamer.loading import load
+from streamer.intake.loading import load
 from streamer.writing import additions, commits, removals
 from streamer.writing.identities import apply_events
 from streamer.writing.pipeline import Pipeline

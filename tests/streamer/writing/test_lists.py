@@ -10,10 +10,10 @@ from pagetrail.store import answers
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import page_texts
 from pagetrail.store.sequences import unpack_sequences
-from streamer.loading import load
+from streamer.intake.loading import load
 from streamer.writing import additions
 from streamer.writing.pipeline import Pipeline
-from tests.sites import START_MS, columns, exported, site_hits, visits
+from tests.sites import START_MS, columns, exported, read_list, site_hits, visits
 
 
 def stored(store, key):
@@ -45,7 +45,7 @@ def test_stored_lists_are_what_the_ranker_gives_and_the_same_in_both_stores(stor
         pipeline.add(columns(hits[10_000:]), write_lists=False)
         pipeline.finish()
     for user in {hit.user for hit in hits[10_000:]}:
-        theirs = json.loads(store.read_list(user))
+        theirs = json.loads(read_list(store, user))
         assert theirs["pages"] == [
             item.page for item in answers.recommend(pipeline.live.store, pipeline.live.view, Request(user), 0)
         ]
@@ -124,7 +124,7 @@ def test_a_new_sites_first_visitor_gets_a_list_as_soon_as_a_page_may_be_shown(st
     pipeline = Pipeline(store, settings)
     pipeline.add(columns(visits("first", "/a")), write_lists=False)
     pipeline.tend()
-    assert json.loads(store.read_list("first"))["pages"] == []
+    assert json.loads(read_list(store, "first"))["pages"] == []
     pipeline.add(columns([hit for user in "xyz" for hit in visits(user, "/b")]), write_lists=False)
     pipeline.finish()
-    assert json.loads(store.read_list("first"))["pages"] == ["/b"]
+    assert json.loads(read_list(store, "first"))["pages"] == ["/b"]

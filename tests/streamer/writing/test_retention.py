@@ -6,8 +6,8 @@ from pagetrail.errors import Full
 from pagetrail.settings import Settings
 from pagetrail.store.notes import read_notes
 from pagetrail.store.redis_store import RedisStore
-from streamer.loading import load
-from streamer.private_redis import private_redis
+from streamer.demo.private_redis import private_redis
+from streamer.intake.loading import load
 from streamer.writing.identities import apply_events
 from streamer.writing.pipeline import Pipeline
 from tests.sites import START_MS, assert_exact, columns, exported, site_hits, users_with_lists, visits

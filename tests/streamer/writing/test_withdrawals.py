@@ -18,7 +18,7 @@ from pagetrail.store.redis_shard import Span
 from streamer.operations import catalogue_plans as plans
 from streamer.service.relisting import relist
 from streamer.writing.pipeline import Pipeline
-from tests.sites import columns, exported, visits
+from tests.sites import columns, exported, read_list, visits
 
 NOW_MS = 1_800_000_000_000
 VISITORS = {"/a": 5, "/b": 4, "/c": 3, "/d": 3, "/rare": 1, "/f/0123456789abcdef": 4, "/cart": 5, "/unseen": 0}
@@ -42,7 +42,7 @@ def filled(store, settings=None):
 
 
 def stored_lists(store):
-    lists = {"trending": store.trending if isinstance(store, MemoryStore) else store.read_list(None)}
+    lists = {"trending": store.trending if isinstance(store, MemoryStore) else read_list(store, None)}
     for of_users, of_pages in store.scan_list_bodies():
         lists |= of_users | of_pages
     return {name: set(json.loads(body)["pages"]) for name, body in lists.items()}

@@ -8,8 +8,8 @@ import numpy as np
 from pagetrail.core.arrays import Float32s, Floats, IdIndex, Ints, Numbers, Rows, blank_marks, lean_kernel
 from pagetrail.core.buckets import age_hours
 from pagetrail.core.counts import NO_COUNTS, Counts
-from pagetrail.core.nearness import UNSEEN, Moves, Near, Way, after_moves
-from pagetrail.core.proposals import Proposals
+from pagetrail.core.ranking.nearness import UNSEEN, Moves, Near, Way, after_moves
+from pagetrail.core.ranking.proposals import Proposals
 
 # News lives for hours and a course's pages for weeks, so several half-lives have a say.
 HALF_LIVES_HOURS = np.array([2.0, 12.0, 72.0, 336.0])

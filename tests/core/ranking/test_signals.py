@@ -6,8 +6,8 @@ import pytest
 
 from pagetrail.core.buckets import age_hours, bucket_of, widened
 from pagetrail.core.counts import NO_COUNTS, Counts, counts_of, joined
-from pagetrail.core.nearness import KEPT, within
-from pagetrail.core.signals import HALF_LIVES_HOURS, LiveCounts, LiveSignals
+from pagetrail.core.ranking.nearness import KEPT, within
+from pagetrail.core.ranking.signals import HALF_LIVES_HOURS, LiveCounts, LiveSignals
 from tests.sites import START_MS, lists_of, rows_of
 
 HOUR_MS = 3_600_000

@@ -9,9 +9,9 @@ from functools import partial
 from pagetrail.core.hits import Hits
 from pagetrail.errors import Unavailable
 from pagetrail.settings import Settings
-from streamer.demo import Demo
+from streamer.demo.examples import Demo
 from streamer.output import say
-from streamer.synthetic_traffic import SECONDS_BETWEEN_SENDS, Traffic
+from streamer.synthetic.traffic import SECONDS_BETWEEN_SENDS, Traffic
 from streamer.web.backend import Backend
 from streamer.web.server import run_server
 

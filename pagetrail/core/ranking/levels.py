@@ -5,12 +5,12 @@ import numpy as np
 from pagetrail.core.arrays import starts_of
 from pagetrail.core.categories import NO_CATEGORIES, PAGE_LEVEL, depth_of
 from pagetrail.core.counts import NO_COUNTS, counts_of
-from pagetrail.core.model import Level, Model
-from pagetrail.core.public import Public
-from pagetrail.core.ranking import Ranker
+from pagetrail.core.ranking.model import Level, Model
+from pagetrail.core.ranking.public import Public
+from pagetrail.core.ranking.ranker import Ranker
+from pagetrail.core.ranking.signals import LiveCounts, LiveSignals
+from pagetrail.core.ranking.visits import Histories
 from pagetrail.core.recommendation import Method
-from pagetrail.core.signals import LiveCounts, LiveSignals
-from pagetrail.core.visits import Histories
 from pagetrail.errors import BadRequest
 
 LEVEL_METHODS: tuple[Method, ...] = ("blend", "rules", "trending", "popular")

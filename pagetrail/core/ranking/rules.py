@@ -16,7 +16,7 @@ from pagetrail.core.arrays import (
     lean_kernel,
     starts_of,
 )
-from pagetrail.core.proposals import Proposals
+from pagetrail.core.ranking.proposals import Proposals
 
 
 class Rules(NamedTuple):

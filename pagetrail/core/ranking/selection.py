@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import Floats, Ints, Numbers, blank_marks, kernel, lean_kernel
-from pagetrail.core.blend import NEW, POPULAR
-from pagetrail.core.candidates import Limits
-from pagetrail.core.proposals import Proposals
+from pagetrail.core.ranking.blend import NEW, POPULAR
+from pagetrail.core.ranking.candidates import Limits
+from pagetrail.core.ranking.proposals import Proposals
 
 
 class Ranked(NamedTuple):

@@ -11,10 +11,10 @@ from pagetrail.clock import now_ms
 from pagetrail.core.hits import Hits
 from pagetrail.core.timelines import DAY_MS
 from pagetrail.settings import Settings
-from streamer.loading import publish
+from streamer.intake.loading import publish
 from streamer.output import say
-from streamer.synthetic import Shape, synthetic_hits
-from streamer.synthetic_help import with_help_desk
+from streamer.synthetic.help_desk import with_help_desk
+from streamer.synthetic.news import Shape, synthetic_hits
 
 SECONDS_BETWEEN_SENDS = 0.5
 _SITE = Shape(hits=150_000, users=12_000, pages=2500, days=8)

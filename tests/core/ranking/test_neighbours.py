@@ -3,9 +3,9 @@ from random import Random
 import numpy as np
 import pytest
 
-from pagetrail.core.neighbours import find_neighbours, similarities
-from pagetrail.core.population import Population
-from pagetrail.core.votes import take_turns, vote, voters_of
+from pagetrail.core.ranking.neighbours import find_neighbours, similarities
+from pagetrail.core.ranking.population import Population
+from pagetrail.core.ranking.votes import take_turns, vote, voters_of
 from tests import slow
 from tests.sites import rows_of
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import Float32s, Floats, Int32s, Ints, Rows, grouped, inner_kernel, lean_kernel
-from pagetrail.core.prefetch import prefetch
+from pagetrail.core.ranking.prefetch import prefetch
 
 KEPT = 100
 """The strongest pages of a row. A large site keeps fewer, since a user has visited few of them."""

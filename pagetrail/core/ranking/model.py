@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import NO_INTS, Floats, IdIndex, Ints, Mask, Rows, stacked
-from pagetrail.core.blend import USUAL_WEIGHTS
-from pagetrail.core.nearness import Near
-from pagetrail.core.neighbours import find_neighbours
-from pagetrail.core.population import Population
-from pagetrail.core.rules import NO_RULES, Rules
-from pagetrail.core.votes import Votes, vote, voters_of
+from pagetrail.core.ranking.blend import USUAL_WEIGHTS
+from pagetrail.core.ranking.nearness import Near
+from pagetrail.core.ranking.neighbours import find_neighbours
+from pagetrail.core.ranking.population import Population
+from pagetrail.core.ranking.rules import NO_RULES, Rules
+from pagetrail.core.ranking.votes import Votes, vote, voters_of
 from pagetrail.settings import Settings
 
 

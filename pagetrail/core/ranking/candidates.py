@@ -16,10 +16,10 @@ from pagetrail.core.arrays import (
     lean_kernel,
     ranges,
 )
-from pagetrail.core.nearness import Near
-from pagetrail.core.prefetch import prefetch
-from pagetrail.core.proposals import Proposals
-from pagetrail.core.visits import Context
+from pagetrail.core.ranking.nearness import Near
+from pagetrail.core.ranking.prefetch import prefetch
+from pagetrail.core.ranking.proposals import Proposals
+from pagetrail.core.ranking.visits import Context
 
 _DEPTH_A_CANDIDATE = 0.75
 _NO_WEIGHTS, _NO_TABLE = np.empty(0), Near.room(0, 0, 1)

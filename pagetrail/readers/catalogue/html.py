@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from pagetrail.errors import PagetrailError
-from pagetrail.readers.catalogue_entries import Listing
+from pagetrail.readers.catalogue.entries import Listing
 
 MAX_HEAD_BYTES = 2**20
 _FIRST_BYTES = 2**15

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pagetrail.errors import BadHit, PagetrailError
-from pagetrail.readers.catalogue_entries import MAX_ENTRIES, TOO_MANY, EntryCleaner, Listing, Patch
-from pagetrail.readers.catalogue_html import read_html_folder
-from pagetrail.readers.catalogue_sitemaps import read_sitemap
-from pagetrail.readers.catalogue_tables import read_table
+from pagetrail.readers.catalogue.entries import MAX_ENTRIES, TOO_MANY, EntryCleaner, Listing, Patch
+from pagetrail.readers.catalogue.html import read_html_folder
+from pagetrail.readers.catalogue.sitemaps import read_sitemap
+from pagetrail.readers.catalogue.tables import read_table
 from pagetrail.readers.text import blocks_of, opened
 from pagetrail.settings import Settings
 

@@ -8,7 +8,7 @@ from pagetrail.settings import Settings
 from pagetrail.store import answers
 from pagetrail.store.live import LiveRanker
 from pagetrail.store.memory import MemoryStore
-from streamer.loading import load
+from streamer.intake.loading import load
 from tests import slow
 from tests.sites import START_MS, columns, exported, site_hits, visits
 

@@ -7,7 +7,7 @@ from pagetrail import PagetrailError, Recommender
 from pagetrail.core.catalogue import Entry
 from pagetrail.settings import Settings, load_settings
 from pagetrail.store.memory import MemoryStore
-from streamer.loading import load
+from streamer.intake.loading import load
 from tests import slow
 from tests.sites import columns, site_hits, visits
 

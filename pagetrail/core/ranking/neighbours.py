@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagetrail.core.arrays import Floats, Ints, Mask, Numbers, Rows, inner_kernel, lean_kernel
-from pagetrail.core.population import BLOCK, Bits, Population
+from pagetrail.core.ranking.population import BLOCK, Bits, Population
 
 _FEWEST_SHARED = 4
 _EFFORT_A_COMPARISON = 20

@@ -16,13 +16,13 @@ from pagetrail.store.live import LiveRanker
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import page_texts, scan_timelines, unpack
 from pagetrail.store.redis_store import RedisStore
+from streamer.demo.private_redis import private_redis, redis_program
 from streamer.intake.files import Files
+from streamer.intake.loading import load
 from streamer.intake.reporting import reported
-from streamer.loading import load
 from streamer.output import say
-from streamer.private_redis import private_redis, redis_program
-from streamer.synthetic_help import GOAL
-from streamer.synthetic_traffic import demo_hits
+from streamer.synthetic.help_desk import GOAL
+from streamer.synthetic.traffic import demo_hits
 from streamer.trigger import describe
 
 _SITES_SETTINGS = {"site": "synthetic", "goals": [GOAL], "categories": [r"/*/* => \1"]}

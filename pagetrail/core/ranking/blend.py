@@ -8,9 +8,9 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from pagetrail.core.arrays import Float32s, Floats, Ints, Mask, inner_kernel, lean_kernel, starts_of
-from pagetrail.core.candidates import Candidates, Layout
+from pagetrail.core.ranking.candidates import Candidates, Layout
+from pagetrail.core.ranking.signals import SESSIONS
 from pagetrail.core.recommendation import Reason
-from pagetrail.core.signals import SESSIONS
 
 REASONS: tuple[Reason, ...] = get_args(Reason)
 RULES, NEIGHBOURS, NEXT_STEP, REVISIT, TRENDING, POPULAR, NEW = range(len(REASONS))

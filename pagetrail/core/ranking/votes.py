@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pagetrail.core.arrays import Floats, Ints, Mask, Rows, inner_kernel, lean_kernel, starts_of
-from pagetrail.core.prefetch import prefetch
+from pagetrail.core.ranking.prefetch import prefetch
 
 
 class Votes(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from pagetrail.errors import BadHit, PagetrailError
-from pagetrail.readers.catalogue_entries import FIELDS, OTHER_NAMES, Listing, json_object
+from pagetrail.readers.catalogue.entries import FIELDS, OTHER_NAMES, Listing, json_object
 from pagetrail.readers.cells import unguarded
 from pagetrail.readers.names import plain
 from pagetrail.readers.tables import Header, possible_headers, refuse_repeats, split_rows

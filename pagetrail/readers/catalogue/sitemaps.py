@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from xml.parsers import expat
 
 from pagetrail.errors import PagetrailError
-from pagetrail.readers.catalogue_entries import MAX_ENTRIES, TOO_MANY, Listing
+from pagetrail.readers.catalogue.entries import MAX_ENTRIES, TOO_MANY, Listing
 from pagetrail.readers.text import opened
 
 MAX_SITEMAP_BYTES = 50 * 2**20  # As the sitemap protocol has it.

@@ -6,19 +6,19 @@ from typing import Self
 
 import numpy as np
 
-from pagetrail.core import blend
 from pagetrail.core.arrays import NO_INTS, NO_LIMIT, IdIndex, Ints, Mask, Rows, grouped, stacked
-from pagetrail.core.candidates import Candidates, Limits, Source, causes, gather
-from pagetrail.core.model import Model, cluster_of
-from pagetrail.core.nearness import KEPT, Near
-from pagetrail.core.proposals import Proposals
-from pagetrail.core.public import ANY_SCOPE, Public
+from pagetrail.core.ranking import blend
+from pagetrail.core.ranking.candidates import Candidates, Limits, Source, causes, gather
+from pagetrail.core.ranking.model import Model, cluster_of
+from pagetrail.core.ranking.nearness import KEPT, Near
+from pagetrail.core.ranking.proposals import Proposals
+from pagetrail.core.ranking.public import ANY_SCOPE, Public
+from pagetrail.core.ranking.rules import propose_by_rules
+from pagetrail.core.ranking.selection import Ranked, best, give_places, spread
+from pagetrail.core.ranking.signals import Direction, Leaders, Order, Signals
+from pagetrail.core.ranking.visits import Context, Histories, Visits
+from pagetrail.core.ranking.votes import take_turns
 from pagetrail.core.recommendation import Method
-from pagetrail.core.rules import propose_by_rules
-from pagetrail.core.selection import Ranked, best, give_places, spread
-from pagetrail.core.signals import Direction, Leaders, Order, Signals
-from pagetrail.core.visits import Context, Histories, Visits
-from pagetrail.core.votes import take_turns
 from pagetrail.settings import Settings
 
 CANDIDATES = 40

@@ -1,0 +1,1 @@
+"""Tables, sitemaps and HTML in, entries of the page catalogue out."""

@@ -1,0 +1,1 @@
+"""The whole pipeline with nothing to set up."""

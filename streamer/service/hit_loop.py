@@ -1,0 +1,141 @@
+"""From Kafka into the pipeline: go to the stored offsets, then fetch a batch, commit it, and advance them."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+
+from pagetrail.errors import PagetrailError, Unavailable
+from pagetrail.readers.gathering import Gathering
+from pagetrail.readers.survey import VIEWS_SURVEYED, Survey
+from pagetrail.settings import Settings
+from pagetrail.store.counters import REJECTED, SKIPPED
+from pagetrail.store.redis_shard import Span
+from pagetrail.store.redis_store import RedisStore
+from streamer.intake.site_cleaner import site_cleaner
+from streamer.monitoring.own import COMMITS, HITS
+from streamer.service.catalogue import CatalogueKeeper
+from streamer.service.chores import SECONDS_BEFORE_RETRY, Chores, rest
+from streamer.service.consumer import Batch, HitConsumer
+from streamer.service.dead_letters import DeadLetters
+from streamer.service.upkeep import Events
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_CYCLE_SECONDS = 0.015
+_SECONDS_BETWEEN_WARNINGS = 10
+_BUSY_WAIT_MS, _IDLE_WAIT_MS = 30, 300
+
+
+class HitLoop:
+    """Blocking work runs in threads, since Kafka's heartbeats share the event loop."""
+
+    def __init__(
+        self,
+        store: RedisStore,
+        settings: Settings,
+        chores: Chores,
+        events: Events,
+        catalogue: CatalogueKeeper,
+        until_idle: bool,
+    ) -> None:
+        self._store, self._settings, self._until_idle = store, settings, until_idle
+        self._chores, self._events, self._catalogue = chores, events, catalogue
+        site_cleaner(store, settings)  # It refuses another secret.
+        # Once a site is under way, no visitor's request must be able to stop its workers.
+        self._survey = Survey(settings) if store.state().hits_added < VIEWS_SURVEYED else None
+        self.consumer, self.dead_letters = HitConsumer(settings), DeadLetters(settings)
+        self._held: dict[str, Span] = {}
+        self._read_up_to: dict[str, int] = {}
+        self.hits = 0
+
+    async def run(self) -> bool:
+        """Until it is stopped or, with `until_idle`, has read what the topic had at the start. True in that case."""
+        goal, failed = await self.consumer.end_offsets() if self._until_idle else None, False
+        said, said_at, is_first = "", 0.0, True
+        while not self._chores.stopped.is_set():
+            try:
+                if failed:
+                    await asyncio.to_thread(self._chores.recover)
+                self._held, failed = {}, False
+                # Before any hit, so that a forgotten user's are refused rather than taken in and removed again.
+                await self._events.catch_up()
+                await self._catalogue.catch_up()
+                if first := await self.consumer.first_offsets(await asyncio.to_thread(self._store.positions)):
+                    await asyncio.to_thread(self._store.advance_offsets, first)
+                start = await self.consumer.seek(await asyncio.to_thread(self._store.positions))
+                await asyncio.to_thread(self._store.advance_offsets, *start)
+                self._read_up_to = {span.partition: span.end for span in start.spans}
+                if is_first:
+                    is_first, where = False, (self._settings.topic, self._settings.kafka_brokers)
+                    log.info("Reading %s from %s into Redis at %s.", *where, self._store.redis.address)
+                if await self._consume_assignment(goal):
+                    return True
+            except Unavailable as error:
+                if str(error) != said or time.monotonic() - said_at > _SECONDS_BETWEEN_WARNINGS:
+                    said, said_at = str(error), time.monotonic()
+                    log.warning("%s Going back to the stored offsets.", error)
+                failed = True
+                await rest(SECONDS_BEFORE_RETRY, self._chores.stopped)
+        return False
+
+    async def _consume_assignment(self, goal: dict[str, int] | None) -> bool:
+        """Fetch and commit, until the partitions change. True once at the goal's offsets."""
+        cleaner = await asyncio.to_thread(site_cleaner, self._store, self._chores.pipeline.settings)
+        committing: asyncio.Task[None] | None = None
+        wait_ms = _BUSY_WAIT_MS
+        try:
+            while not (self._chores.stopped.is_set() or self.consumer.needs_seek):
+                began = time.monotonic()
+                batch = await self.consumer.fetch(Gathering(cleaner, self._survey), wait_ms)
+                if self._survey:
+                    self._survey.check(self._settings.topic)
+                if committing:
+                    await committing
+                    if goal and await self._has_reached(goal):
+                        return True
+                if batch:
+                    committing = asyncio.create_task(self._commit(batch))
+                    wait_ms = _BUSY_WAIT_MS if batch.spans else _IDLE_WAIT_MS
+                    # Fetching meanwhile gets through a backlog sooner, but would have a new hit wait for two commits.
+                    if not batch.in_backlog:
+                        await committing
+                    # This lets the commit start, and a short pause lets more hits share the next one's fixed costs.
+                    await asyncio.sleep(began + _SHORTEST_CYCLE_SECONDS - time.monotonic())
+        finally:
+            if committing:
+                await committing
+        return False
+
+    async def _commit(self, batch: Batch) -> None:
+        was_in_backlog = self._chores.in_backlog
+        self._chores.in_backlog = self._until_idle or batch.in_backlog
+        if was_in_backlog and not self._chores.in_backlog:
+            self._chores.tend_now.set()
+        if len(batch.hits):
+            with COMMITS.time():
+                await asyncio.to_thread(self._chores.pipeline.add, batch.hits, write_lists=not self._chores.in_backlog)
+            HITS.inc(len(batch.hits))
+            self.hits += len(batch.hits)
+        if batch.hits.links:
+            await self._events.link(batch.hits.links)
+        await self.dead_letters.send(batch.dead_letters, len(batch.hits))
+        for span in batch.spans:
+            self._read_up_to[span.partition] = span.end
+            self._held[span.partition] = span._replace(start=self._held.get(span.partition, span).start)
+        counters = Counter(REJECTED + letter.kind for letter in batch.dead_letters)
+        counters.update({SKIPPED + kind: messages for kind, messages in batch.skipped.items()})
+        spans: list[Span] = []
+        if not self.dead_letters.alarm:
+            spans, self._held = list(self._held.values()), {}
+        # Even with nothing to advance, this is how an idle worker learns that Redis has lost its writes.
+        await asyncio.to_thread(self._store.advance_offsets, spans, counters)
+
+    async def _has_reached(self, goal: dict[str, int]) -> bool:
+        """Whether this worker has got that far in its partitions, and the other workers in theirs."""
+        read = await asyncio.to_thread(self._store.offsets) | self._read_up_to
+        if any(read.get(partition, 0) < end for partition, end in goal.items()):
+            return False
+        if self.dead_letters.alarm:
+            raise PagetrailError(self.dead_letters.alarm)
+        return True

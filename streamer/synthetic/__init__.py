@@ -1,0 +1,1 @@
+"""Seeded, synthetic sites for the demo, tests and benchmarks."""
