@@ -30,6 +30,7 @@ transaction.state.log.num.partitions=1
 group.initial.rebalance.delay.ms=0
 auto.create.topics.enable=false
 """
+AS_USUAL = "auto.create.topics.enable=true\n"
 
 
 def free_port():
@@ -106,7 +107,8 @@ def main():
     # Installing Redis often starts one of the system's on the usual port.
     ports = [free_port() if is_listening(usual) else usual for usual in USUAL_PORTS]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), private_redis(ports[0]) as redis, private_kafka(ports[1]) as kafka:
+    with suppress(KeyboardInterrupt), private_redis(ports[0]) as redis, kafka_broker(ports[1], AS_USUAL) as broker:
+        kafka = broker.address
         if ports != USUAL_PORTS:
             print("A usual port is taken. To use these servers, run this where you run Pagetrail:")
             print(f"  export PAGETRAIL_REDIS_URL={redis} PAGETRAIL_KAFKA_BROKERS={kafka}")

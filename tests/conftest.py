@@ -1,9 +1,11 @@
 """Real servers for the whole run, and a site of its own for each test."""
 
 import os
+import socket
 import uuid
 from contextlib import ExitStack
 from itertools import count
+from unittest.mock import patch
 
 import pytest
 
@@ -99,12 +101,23 @@ def topic(brokers, settings, monkeypatch):
     return Topic(brokers, settings.site)
 
 
+@pytest.fixture(scope="session")
+def no_broker():
+    """An address that refuses every connection."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield "{}:{}".format(*held.getsockname())
+
+
 @pytest.fixture
-def pagetrail():
-    """Runs a command to its end."""
+def pagetrail(no_broker):
+    """Runs a command to its end. Some look for a Kafka at the usual address, which may be a developer's own."""
 
     def run(*arguments, status=0, **options):
-        result = commands.run(*arguments, **options)
+        with patch.dict(os.environ):
+            if arguments[:1] != ("status",):
+                os.environ.setdefault("PAGETRAIL_KAFKA_BROKERS", no_broker)
+            result = commands.run(*arguments, **options)
         assert result.returncode == status, result.stderr
         assert "Traceback" not in result.stderr
         return result

@@ -23,7 +23,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PATHS = [
     "/docs",
     "/blog/recalled",
-    *(f"/{part}/{name}/{each}" for part in ("docs", "shop") for name in "ab" for each in "xyz"),
+    *(f"/{part}/{name}/{each}" for part in ("docs", "shop") for name in "abcd" for each in "xyz"),
 ]
 # Options and paths that lead off this machine. A command with one is only parsed.
 ELSEWHERE = re.compile(r"node-1|0\.0\.0\.0|/var/log")
@@ -75,6 +75,7 @@ class Reader:
     def __init__(self, settings, brokers, pagetrail, start):
         self._pagetrail, self._start, self._server = pagetrail, start, None
         self._here = {"redis://localhost:6379": settings.redis_url, "localhost:9092": brokers}
+        self._here['site: "pagetrail"'] = f'site: "{settings.site}"'
         self._here |= {
             "--topic analytics": f"--topic {settings.site}",
             "GET pagetrail:": f"-u {settings.redis_url} GET {settings.site}:",
@@ -86,6 +87,9 @@ class Reader:
         if language == "python":
             with Publisher() as publisher, Recommender() as recommender:
                 exec(text, {"publisher": publisher, "recommender": recommender})
+        elif language == "js":
+            command = ["node", "--input-type=module", "--eval", text]
+            assert "page:" in subprocess.check_output(command, cwd=ROOT / "examples/node", text=True)
         elif language == "toml":
             SETTINGS_FILE.write_text(text)
             load_settings({})

@@ -11,8 +11,8 @@ EXAMPLE = Path(__file__).parent.parent / "examples" / "node"
 PROGRAM = """
 import {createClient} from "redis";
 import {readFileSync} from "node:fs";
-import {pageKey} from "./page-key.js";
-import {recommend} from "./reader.js";
+import {pageKey} from "./page-key.mjs";
+import {recommend} from "./reader.mjs";
 const {url, urls, requests} = JSON.parse(readFileSync(0)), redis = await createClient({url}).connect();
 const ask = each => recommend(redis, {...each, scope: each.scope && RegExp(each.scope)});
 const lists = await Promise.all(requests.map(ask));

@@ -92,11 +92,11 @@ def ask_kafka(
 
 async def ensure_topic(
     settings: Settings, topic: str, partitions: int, config: Mapping[str, str] | None = None
-) -> None:
-    """A topic that is there is left as it is. One that this user has no rights on is hidden, and so is missing."""
+) -> bool:
+    """Returns whether it was created. One that this user has no rights on is hidden, and so is missing."""
     async with admin_client(settings) as admin:
         if topic in await admin.list_topics():
-            return
+            return False
         wanted = NewTopic(topic, partitions, replication_factor=1, topic_configs=dict(config or {}))
         wanted.replication_factor = _BROKER_DEFAULT  # The constructor refuses this value, but brokers take it.
         [(_, code, *message)] = (await admin.create_topics([wanted])).topic_errors
@@ -110,6 +110,7 @@ async def ensure_topic(
                 f"Kafka at {settings.kafka_brokers} shows no topic {topic}, and would not create it: {why}. "
                 f"Create it with {shape}, and grant Write to send to it or Read to read it."
             )
+        return error is errors.NoError
 
 
 async def start_producer(settings: Settings) -> AIOKafkaProducer:

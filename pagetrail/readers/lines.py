@@ -37,7 +37,11 @@ class LineReader:
         self._of_json = json_mapping(settings.log_format or "", self._mapping)
         given = given_formats(settings.log_format, self._mapping) if settings.log_format and not self._of_json else []
         self._formats = given or known_formats(self._mapping)
-        self._misfit = "does not fit log_format" if given else "fits no known format, and is not JSON. Set log_format"
+        self._misfit = (
+            "does not fit log_format"
+            if given
+            else "fits no known format, and is not JSON. If it is whole, set log_format"
+        )
         self._w3c_header = ""
         self._layouts = Memo(lambda *keys: recognise(keys, self._mapping | self._of_json, bool(self._of_json)))
 

@@ -130,9 +130,10 @@ def recognise(keys: Iterable[str], mapping: Mapping[str, str], are_requests: boo
         paths["user"] = names.first("session_id session")
     mapped = {field: names.resolved(path) if path else [] for field, path in mapping.items()}
     taken = [path for each in mapped.values() for path in each]
-    paths = {field: [path for path in each if path not in taken] for field, each in paths.items()} | mapped
-    if not paths.get("page") and not paths.get("event"):
+    # Beside a page of a usual name, a "type" is more likely that of its content. A mapping does not change that.
+    if not paths.get("event") and not (paths.get("page") or (are_requests and mapped.get("page"))):
         paths["event"] = names.first("type")
+    paths = {field: [path for path in each if path not in taken] for field, each in paths.items()} | mapped
     if paths["date"] == paths["time"]:
         del paths["date"]
     in_utc = shape.in_utc or bool(names.first("cs_uri_stem cs_uri"))

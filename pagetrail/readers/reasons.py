@@ -1,6 +1,7 @@
 """Why a line or a message is no hit. Counters have the names of these kinds, so they must stay."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pagetrail.core.addresses import without_addresses
@@ -22,6 +23,11 @@ SKIPS = {
     "excluded": "excluded page",
 }
 """These were understood, and are no page view."""
+_ADVICE = {
+    "other_event": "Name the types that are page views in page_events.",
+    "other_host": "Check hosts.",
+    "excluded": "Check include_pages and exclude_pages.",
+}
 _OF_THE_TRACKER = {"privacy_signal": "Global Privacy Control", "one_address": "too many from one address"}
 
 # The first that fits the text of a fault is its kind.
@@ -52,6 +58,18 @@ class Reason(NamedTuple):
 
 def in_words(kind: str) -> str:
     return SKIPS.get(kind) or _OF_THE_TRACKER.get(kind) or f"unreadable ({kind.replace('_', ' ')})"
+
+
+def advice_on(dropped: Mapping[str, int]) -> str:
+    """For when nothing is a hit.
+
+    >>> advice_on({"other_host": 5, "time": 1})
+    'Most are skipped: another host. Check hosts.'
+    """
+    kind = max(dropped, key=dropped.__getitem__)
+    if kind not in SKIPS:
+        return "Set mapping or log_format."
+    return f"Most are skipped: {SKIPS[kind]}. {_ADVICE.get(kind, '')}".strip()
 
 
 def kind_of(text: str) -> str:

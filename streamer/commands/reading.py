@@ -90,7 +90,10 @@ def recommend(
         from pagetrail.client.answering import Answerer
         from pagetrail.store.redis_store import RedisStore
 
-        site = Answerer(RedisStore(settings), settings)
+        store = RedisStore(settings)
+        site = Answerer(store, settings)
+        if not store.state().hits_added:
+            output.say(f"Redis at {store.redis.address} has no hits of a site named {settings.site}.")
     if clusters:
         _show_clusters(site.clusters(*requests), site.titles, json)
     else:

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pagetrail.errors import PagetrailError
-from pagetrail.readers.reasons import SKIPS
+from pagetrail.readers.reasons import SKIPS, advice_on
 from pagetrail.settings import Settings
 from streamer import output
 from streamer.intake.reporting import as_result
 from streamer.service.dry_run import Trial, newest_records
 
-_HITS_SHOWN, _OTHERS_SHOWN = 10, 2
+_HITS_SHOWN, _OTHERS_SHOWN, _TYPES_SHOWN = 10, 2, 10
 
 
 def dry_run(settings: Settings, json: bool) -> None:
@@ -30,9 +30,15 @@ def dry_run(settings: Settings, json: bool) -> None:
                 print(output.printable(f"  -> {_in_words(outcome)}"))
         print()
         as_result(trial.summary)
+        if types := Counter(each["reason"] for each in outcomes if each.get("skipped") == "other_event"):
+            named = ", ".join(f"{name} ({count:,})" for name, count in types.most_common(_TYPES_SHOWN))
+            print(output.printable(f"Types of event that are not in page_events: {named}."))
+    for field, path in trial.unmet_mapping.items():
+        output.say(f"No message has a value at {path}, which mapping names for {field}.")
     trial.survey.check(settings.topic)
     if not trial.summary.hits:
-        raise PagetrailError(f"None of the newest messages on {settings.topic} is a hit. Set mapping or log_format.")
+        advice = advice_on(trial.summary.dropped)
+        raise PagetrailError(f"None of the newest messages on {settings.topic} is a hit. {advice}")
 
 
 def _in_words(outcome: dict[str, Any]) -> str:

@@ -77,7 +77,8 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         )
 
     async def start(self) -> None:
-        await ensure_topic(self._settings, self._settings.topic, PARTITIONS)
+        if await ensure_topic(self._settings, self._settings.topic, PARTITIONS):
+            log.warning("Kafka had no topic %s, so it was created. It is empty.", self._settings.topic)
         await self._reader.start()
         self._kafka.subscribe([self._settings.topic], listener=self)
         with explained(self._settings):

@@ -10,6 +10,7 @@ from pagetrail.errors import MissingTopic, PagetrailError
 from pagetrail.readers.cleaning import Cleaner
 from pagetrail.readers.gathering import Gathering
 from pagetrail.readers.lines import LineReader
+from pagetrail.readers.names import mapping_of
 from pagetrail.readers.reasons import harmless
 from pagetrail.readers.survey import Survey
 from pagetrail.settings import Settings
@@ -42,12 +43,16 @@ class Trial:
     def __init__(self, settings: Settings) -> None:
         self._cleaner, self._reader = Cleaner(settings), LineReader(settings)
         self.summary, self.survey = Summary("messages"), Survey(settings)
+        self.unmet_mapping = {field: path for field, path in mapping_of(settings).items() if path}
 
     def outcomes(self, records: list[ConsumerRecord]) -> Iterator[dict[str, Any]]:
         for record in records:
             gathering, value = Gathering(self._cleaner, self.survey), record.value or b""
             parsed = self._reader.read_messages([value])
             dropped, hits = gather([record], parsed, gathering), gathering.hits()
+            for field, column in (each for table in parsed.tables for each in table.columns.items()):
+                if not isinstance(column, list) or column != [None]:
+                    self.unmet_mapping.pop(field, None)
             text = value[:1000].decode(errors="backslashreplace")
             self.summary.add(offset_name(record), record.offset, 1, parsed, dropped, [text].__getitem__)
             outcome = {"partition": record.partition, "offset": record.offset, "message": shortened(harmless(text))}

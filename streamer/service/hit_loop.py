@@ -7,6 +7,7 @@ from collections import Counter
 
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.readers.gathering import Gathering
+from pagetrail.readers.reasons import advice_on
 from pagetrail.readers.survey import VIEWS_SURVEYED, Survey
 from pagetrail.settings import Settings
 from pagetrail.store.counters import REJECTED, SKIPPED
@@ -47,7 +48,7 @@ class HitLoop:
         self.consumer, self.dead_letters = HitConsumer(settings), DeadLetters(settings)
         self._held: dict[str, Span] = {}
         self._read_up_to: dict[str, int] = {}
-        self.hits = 0
+        self.hits, self._no_hit_yet = 0, ""
 
     async def run(self) -> bool:
         """Until it is stopped or, with `until_idle`, has read what the topic had at the start. True in that case."""
@@ -126,16 +127,35 @@ class HitLoop:
         counters = Counter(REJECTED + letter.kind for letter in batch.dead_letters)
         counters.update({SKIPPED + kind: messages for kind, messages in batch.skipped.items()})
         spans: list[Span] = []
-        if not self.dead_letters.alarm:
+        await self._look_for_first_hit(batch)
+        if not self._alarm:
             spans, self._held = list(self._held.values()), {}
         # Even with nothing to advance, this is how an idle worker learns that Redis has lost its writes.
         await asyncio.to_thread(self._store.advance_offsets, spans, counters)
+
+    async def _look_for_first_hit(self, batch: Batch) -> None:
+        """A new site that skips every message more likely has a wrong setting than no visitor."""
+        if (
+            self.hits
+            or not (batch.skipped or self._no_hit_yet)
+            or (await asyncio.to_thread(self._store.state)).hits_added
+        ):
+            self._no_hit_yet = ""
+        elif not self._no_hit_yet:
+            topic, advice = self._settings.topic, advice_on(batch.skipped)
+            self._no_hit_yet = f"No message on {topic} has been a hit, so the offsets are held. {advice}"
+            log.warning("%s `pagetrail worker --dry-run` shows examples.", self._no_hit_yet)
+
+    @property
+    def _alarm(self) -> str:
+        """Why the offsets are held, so that all can be read again with other settings."""
+        return self.dead_letters.alarm or self._no_hit_yet
 
     async def _has_reached(self, goal: dict[str, int]) -> bool:
         """Whether this worker has got that far in its partitions, and the other workers in theirs."""
         read = await asyncio.to_thread(self._store.offsets) | self._read_up_to
         if any(read.get(partition, 0) < end for partition, end in goal.items()):
             return False
-        if self.dead_letters.alarm:
-            raise PagetrailError(self.dead_letters.alarm)
+        if self._alarm:
+            raise PagetrailError(self._alarm)
         return True

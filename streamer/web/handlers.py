@@ -1,9 +1,10 @@
 """What each route does."""
 
 import asyncio
+import logging
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -32,6 +33,17 @@ from streamer.web.backend import Backend
 from streamer.web.exchange import Refused, reply
 from streamer.web.script import tracker_script
 from streamer.web.vetting import Vetting, hit_in
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def _explain_one_address() -> None:
+    """Once."""
+    log.info(
+        "A view was skipped, since one address counts as one of the visitors that a page needs. To try the tracker "
+        "alone, set min_visitors to 1. Where many people share an address, name it in trusted_networks."
+    )
 
 
 class Call(NamedTuple):
@@ -86,10 +98,10 @@ class Handlers:
         hit = hit_in(beacon, origin, headers.get("User-Agent", ""), self._access)
         cleaned = await asyncio.to_thread(self._clean, hit)
         self.backend.writing.require()
-        if call.network and not isinstance(cleaned, Reason):
-            cleaned = (
-                cleaned if await self._vetting.passes(hit, call.network, self.backend.view) else Reason("one_address")
-            )
+        network = None if isinstance(cleaned, Reason) else call.network
+        if network and not await self._vetting.passes(hit, network, self.backend.view):
+            cleaned = Reason("one_address")
+            _explain_one_address()
         return await self._take([cleaned])
 
     async def _take(self, cleaned: Sequence[Message | Reason]) -> web.Response:

@@ -1,11 +1,16 @@
 import struct
+from random import Random
 
+import numpy as np
 import pytest
 
 from pagetrail import PagetrailError
+from pagetrail.core.edits import Edit
 from pagetrail.core.hits import page_ids
+from pagetrail.core.timelines import Timelines
 from pagetrail.settings import Settings
-from pagetrail.store.records import unpack
+from pagetrail.store.layout import HEADER, chunk_field, chunk_positions
+from pagetrail.store.records import rewritten, unpack
 from streamer.writing import additions
 from streamer.writing.pipeline import Pipeline
 from tests.sites import START_MS, assert_exact, columns, visits
@@ -58,3 +63,28 @@ def test_positions_wrap_around(any_store, monkeypatch):
     for first in range(0, 400, 40):
         Pipeline(any_store, Settings()).add(columns(hits[first : first + 40]), False)
         assert_exact(any_store, hits[: first + 40], most=150)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_after_any_edits_the_stored_pieces_make_up_the_record_and_none_is_left_over(seed):
+    random, hits, record, head, chunks = Random(seed), [], b"", b"", {}
+
+    def timeline(hits):
+        return Timelines(np.array([0, len(hits)]), *np.array(hits, np.int64).reshape(-1, 3).T.copy())
+
+    for _ in range(40):
+        expired = min(random.choice([0, 0, 1, 63, 64, 200]), len(hits))
+        after = hits[expired:]
+        at = random.choice([len(after), random.randint(0, len(after))])
+        new = [(random.randrange(2**40), random.randrange(2**60), 1) for _ in range(random.choice([0, 1, 64, 150]))]
+        after[at : at + random.choice([0, 0, 1, 100])] = new
+        edit = Edit.of(timeline(hits), timeline(after), np.array([expired]))
+        rewrite = rewritten(["u"], [record], edit, {}, random.randbytes(8))
+        assert rewrite.changed.tolist() == [after != hits]
+
+        hits, [record], head = after, rewrite.records, rewrite.heads.get("u", head)
+        chunks = {field: chunk for field, chunk in (chunks | dict(rewrite.chunks)).items() if chunk}
+        fields = [chunk_field("u", position) for position in chunk_positions(head)] if head else []
+        assert set(chunks) == set(fields)
+        assert head[: HEADER.size] + b"".join(map(chunks.get, fields)) + head[HEADER.size :] == record
+        assert list(zip(*(column.tolist() for column in unpack([record])[1:]))) == hits

@@ -6,7 +6,7 @@ import pytest
 
 from pagetrail import PagetrailError, Unavailable
 from pagetrail.settings import Settings
-from pagetrail.store.base import Basis, UserList
+from pagetrail.store.base import Basis, UserList, shard_of
 from pagetrail.store.layout import VERSION
 from pagetrail.store.leases import HOLD, JOB, leased
 from pagetrail.store.redis_shard import Span
@@ -53,6 +53,18 @@ def test_a_list_from_an_old_record_or_model_is_not_written(store, settings):
     assert (read_list(store, "a"), store.shards[0].marked_users("dirty", 9)) == (None, ["a"])
     assert store.shards[0].write_user_lists([UserList("a", new, b"new", b"", False)], basis=basis)
     assert (read_list(store, "a"), store.shards[0].marked_users("dirty", 9)) == (b"new", [])
+
+
+def test_in_a_hurry_a_list_from_an_earlier_model_is_written_and_stays_marked(any_store):
+    Pipeline(any_store, Settings()).add(columns(visits("a", "/x")), False)
+    shard, basis = shard_of(any_store, "a"), Basis("earlier", any_store.state().recorded.showing, any_model=True)
+    lists = [UserList("a", any_store.read_records(["a"])[0][VERSION], b"list", b"", False)]
+
+    assert not shard.write_user_lists(lists, basis._replace(showing=b"{}"))
+    assert shard.write_user_lists(lists, basis)
+    assert (shard.marked_users("dirty", 9), shard.marked_users("stale", 9)) == ([], ["a"])
+    assert shard.write_user_lists(lists, basis._replace(model=""))
+    assert shard.marked_users("stale", 9) == []
 
 
 def test_a_job_that_lost_its_lease_cannot_switch_the_model(any_store):

@@ -75,3 +75,28 @@ def test_a_new_site_stops_before_it_takes_a_proxys_addresses(pagetrail, topic, s
     topic.produce([formats.common(view._replace(ip="10.0.0.1")).encode() for view in views], partition=0)
     assert "--visitor-address" in pagetrail(*ONCE, status=1).stderr
     assert not store.state().hits
+
+
+def test_events_of_an_own_shape_can_be_read_again_once_the_settings_are_right(pagetrail, topic, store):
+    hits = visits("u1", "/a", "/b")
+    topic.produce(
+        json.dumps(
+            {"type": kind, "actor": {"id": hit.user}, "payload": {"href": hit.page}, "ts": hit.ms + late}
+        ).encode()
+        for hit in hits
+        for kind, late in [("opened", 0), ("scrolled", 5000), ("scrolled", 6000)]
+    )
+    mapping = "--mapping", "user=actor.id,page=payload.href"
+
+    tried = pagetrail("worker", "--dry-run", *mapping, "--mapping", "status=payload.code", status=1)
+    assert "scrolled (4), opened (2)" in tried.stdout
+    assert "page_events" in tried.stderr and "payload.code" in tried.stderr and "actor.id" not in tried.stderr
+    assert "the offsets are held" in pagetrail(*ONCE, *mapping, status=1).stderr
+    pagetrail(*ONCE, *mapping, "--page-events", "opened")
+    assert_exact(store, hits)
+    assert sum(store.offsets().values()) == 6
+
+
+def test_a_misspelt_topic_or_site_is_named(pagetrail, topic):
+    assert f"had no topic {topic.name}" in pagetrail(*ONCE).stderr
+    assert f"no hits of a site named {topic.name}" in pagetrail("recommend", "u1").stderr

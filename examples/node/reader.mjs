@@ -1,5 +1,5 @@
-// Reads Pagetrail's lists from Redis. Copy it into your service, with page-key.js.
-import {pageKey} from "./page-key.js";
+// Reads Pagetrail's lists from Redis. Copy it into your service, with page-key.mjs.
+import {pageKey} from "./page-key.mjs";
 
 const GAP_SECONDS = 30 * 60;
 
