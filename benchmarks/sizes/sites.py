@@ -9,7 +9,7 @@ import numpy as np
 from pagetrail.core.arrays import grouped
 from streamer.synthetic.news import Shape, synthetic_hits
 
-USUAL_HITS, CASES = 1_000_000, 1000
+USUAL_HITS, CASES = 300_000, 1000
 
 
 def news(hits):
@@ -23,23 +23,26 @@ def one_user():
 
 
 def pages_seen_once():
-    """After each usual hit comes one on a page of its own."""
-    hits = news(USUAL_HITS)
-    page = np.append(hits.page, len(hits.pages) + np.arange(len(hits)))
-    pages, time = [*hits.pages, *map("/once/{}".format, range(len(hits)))], np.append(hits.time, hits.time + 4000)
-    both = replace(hits, pages=pages, user=np.tile(hits.user, 2), page=page, time=time, status=0 * time)
-    return both.take(np.argsort(time, kind="stable"))
+    """Between the usual hits come a million more, each on a page of its own."""
+    hits, more = news(USUAL_HITS), np.arange(1_000_000)
+    turn, after = np.divmod(more, len(hits))
+    user, page = np.append(hits.user, hits.user[after]), np.append(hits.page, len(hits.pages) + more)
+    pages, time = (
+        [*hits.pages, *map("/once/{}".format, more)],
+        np.append(hits.time, hits.time[after] + 4000 * (turn + 1)),
+    )
+    return replace(hits, pages=pages, user=user, page=page, time=time, status=0 * time).take(np.argsort(time))
 
 
 def long_sessions():
-    """Each of 200 users has one session of 5,000 hits."""
+    """Each user has one session of 5,000 hits."""
     hits = news(USUAL_HITS)
-    step, user = np.divmod(np.arange(len(hits)), 200)
+    step, user = np.divmod(np.arange(len(hits)), len(hits) // 5000)
     return replace(hits, user=user, time=hits.time[0] + step * 30_000 + user).take(np.arange(len(hits)))
 
 
 SITES = {
-    "small": lambda: news(USUAL_HITS // 100),
+    "small": lambda: news(USUAL_HITS // 10),
     "usual": lambda: news(USUAL_HITS),
     "tenfold": lambda: news(USUAL_HITS * 10),
     "one-user": one_user,

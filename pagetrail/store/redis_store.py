@@ -19,8 +19,8 @@ from pagetrail.store.redis_catalogue import RedisCatalogue
 from pagetrail.store.redis_shard import RedisShard, Span
 
 _OLDEST_REDIS = 7
-# With what Redis adds, a piece just fills one of its allocator's sizes.
-_MODEL_PIECE_BYTES = 2**20 - 64
+# A larger one would keep readers waiting. With what Redis adds, a piece just fills one of its allocator's sizes.
+_MODEL_PIECE_BYTES = 2**18 - 64
 
 
 class Position(NamedTuple):

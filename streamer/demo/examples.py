@@ -16,6 +16,7 @@ from pagetrail.store.live import LiveRanker
 from pagetrail.store.memory import MemoryStore
 from pagetrail.store.records import page_texts, scan_timelines, unpack
 from pagetrail.store.redis_store import RedisStore
+from streamer.demo.compiling import ranker_compiled_ahead
 from streamer.demo.private_redis import private_redis, redis_program
 from streamer.intake.files import Files
 from streamer.intake.loading import load
@@ -52,12 +53,13 @@ def demo_site(files: Files | None, settings: Settings, ends_now: bool) -> Iterat
         what, hits = ", ".join(files.paths) if files else "a synthetic news site", None
         where = "a private Redis" if url else "memory, for want of a Redis server"
         say(f"Reading {what} into {where}. The first run compiles for some seconds.")
-        if files:
-            with reported(files.summary, store):
-                job = load(files.read(Cleaner(settings)), store, settings, files.share_done)
-        else:
-            hits = demo_hits(ends_now)
-            job = load([hits], store, settings)
+        with ranker_compiled_ahead():
+            if files:
+                with reported(files.summary, store):
+                    job = load(files.read(Cleaner(settings)), store, settings, files.share_done)
+            else:
+                hits = demo_hits(ends_now)
+                job = load([hits], store, settings)
         say(f"From {store.state().hits_added:,}{'' if files else ' synthetic'} hits: {describe(job)}.")
         examples = list(_examples(store, LiveRanker(store, settings)))
         yield Demo(examples, settings.model_copy(update={"redis_url": url}) if url else None, hits)
