@@ -9,7 +9,7 @@ import cyclopts
 from benchmarks.accuracy import print_accuracy
 from benchmarks.catalogue import print_catalogue
 from benchmarks.clustering import print_clustering
-from benchmarks.drain import PEERS, drain_with_pagetrail, drain_with_peer, in_pieces
+from benchmarks.drain import PEERS, in_pieces, print_drains
 from benchmarks.freshness import print_freshness
 from benchmarks.job import print_job
 from benchmarks.memory import print_memory
@@ -113,7 +113,7 @@ def main(
             if {"drain", "peers", "stages"} & set(only):
                 publish(in_pieces(hits), settings)
             if {"drain", "peers"} & set(only):
-                compare(hits, settings, only)
+                print_drains(hits, settings, PEERS if "peers" in only else {})
             if "stages" in only:
                 print_stages(hits, settings)
             if "set-ups" in only:
@@ -129,20 +129,6 @@ def main(
                     print_freshness(hits, settings.model_copy(update={"topic": f"live-{number}-{each}"}), each)
             if "starts" in only:
                 print_starts(hits, settings.model_copy(update={"topic": f"starts-{number}"}))
-
-
-def compare(hits, settings, only):
-    ours = drain_with_pagetrail(hits, settings)
-    print(
-        f"  {'Pagetrail, the whole job':<46}{ours.hits_a_second:>12,.0f} hits/s   peak {ours.peak_megabytes:.0f} MB",
-        flush=True,
-    )
-    for name, (program, time_limit) in PEERS.items() if "peers" in only else ():
-        theirs = drain_with_peer(program, time_limit, hits, settings).hits_a_second
-        print(
-            f"  {name:<46}{theirs:>12,.0f} hits/s   Pagetrail is {ours.hits_a_second / theirs:.2f} times that",
-            flush=True,
-        )
 
 
 if __name__ == "__main__":

@@ -16,9 +16,10 @@ from pagetrail.store.redis_store import RedisStore
 from pagetrail.store.site import open_for_writing
 from streamer.intake.loading import load
 
+ROUNDS = 3
 PEERS = {
-    "Faust agent, a Redis pipeline for each hit": ("faust_agent", 20),
     "Quix Streams, de-bouncing and sessions only": ("quix_sessions", 120),
+    "Faust agent, a Redis pipeline for each hit": ("faust_agent", 10),
     "aiokafka and orjson, decoding only": ("decode_only", 120),
 }
 """Each with the seconds after which it is stopped, and its rate so far is taken."""
@@ -69,9 +70,9 @@ def keep_only(learned, settings):
     return store
 
 
-def drain_with_pagetrail(hits, settings):
+def drain_with_pagetrail(hits, settings, learned=None):
     """From the worker's first read until every hit is committed and no list waits to be written."""
-    store = keep_only(model_of(hits, settings), settings)
+    store = keep_only(learned or model_of(hits, settings), settings)
     with running_worker(settings) as worker:
         began, peak = time.perf_counter(), 0
         while sum(store.offsets().values()) < len(hits) or any(store.backlog()):
@@ -84,3 +85,23 @@ def drain_with_pagetrail(hits, settings):
     if lists != len(hits.users):
         raise RuntimeError(f"{lists} lists for {len(hits.users)} users")
     return Drained(len(hits) / seconds, peak / 1e6)
+
+
+def print_drains(hits, settings, peers):
+    """The programs take turns, since the machine's speed changes from one minute to the next."""
+    learned, ours, theirs = model_of(hits, settings), [], {name: [] for name in peers}
+    for _ in range(ROUNDS):
+        ours.append(drain_with_pagetrail(hits, settings, learned))
+        for name, rates in theirs.items():
+            rates.append(drain_with_peer(*peers[name], hits, settings).hits_a_second)
+    own = np.array([each.hits_a_second for each in ours])
+    print(f"  Hits a second: the median of {ROUNDS} rounds, and their range")
+    peak = max(each.peak_megabytes for each in ours)
+    print(f"  {'Pagetrail, the whole job':<46}{_spread(own, 0):<32}peak {peak:.0f} MB", flush=True)
+    for name, rates in theirs.items():
+        print(f"  {name:<46}{_spread(rates, 0):<32}Pagetrail is {_spread(own / rates, 2)} times that", flush=True)
+
+
+def _spread(figures, decimals):
+    middle, least, most = (f"{each:,.{decimals}f}" for each in np.percentile(figures, [50, 0, 100]))
+    return f"{middle} ({least} to {most})"

@@ -17,7 +17,9 @@ from pagetrail.store.redis_store import RedisStore
 from streamer.intake.loading import load
 
 SECONDS, GIVE_UP_SECONDS = 30, 30
-HITS_A_PROBE = 25
+HITS_A_PROBE = 100
+# A probe rests for this share of its age between reads. Otherwise a delay would raise the load, and so itself.
+REST_BY_AGE = 0.05
 
 
 def print_freshness(hits, settings, rate):
@@ -59,7 +61,7 @@ def _switch(settings, recent_users, when):
 
 def _delays_ms(events, store, settings, rate, began):
     """Each runs from when a hit was due to be published until a GET returns a list with its time or a later one."""
-    delays, probes, latest, sent = {}, [], {}, 0
+    delays, probes, latest, sent = {}, {}, {}, 0
     with Publisher(settings.kafka_brokers, topic=settings.topic) as publisher:
         while sent < len(events) or probes:
             elapsed = time.perf_counter() - began
@@ -70,15 +72,16 @@ def _delays_ms(events, store, settings, rate, began):
                 publisher.hit(user, page, at)
                 # A hit at the time of the one before could seem to have arrived when it has not.
                 if hit % HITS_A_PROBE == 0 and latest.get(user) != at:
-                    probes.append(hit)
+                    probes[hit] = 0
                 latest[user] = at
             sent = due
-            if probes:
-                lists = store.redis.call("MGET", *(store.keys.user_list + events[hit][0] for hit in probes))
-                shown = [
-                    hit for hit, body in zip(probes, lists) if body and orjson.loads(body)["time"] >= events[hit][2]
-                ]
-                delays |= {hit: time.perf_counter() - began - hit / rate for hit in shown}
-                probes = [hit for hit in probes if hit not in delays]
+            if asked := [hit for hit, next_read in probes.items() if next_read <= elapsed]:
+                lists = store.redis.call("MGET", *(store.keys.user_list + events[hit][0] for hit in asked))
+                now = time.perf_counter() - began
+                for hit, body in zip(asked, lists):
+                    probes[hit] = now + REST_BY_AGE * (now - hit / rate)
+                    if body and orjson.loads(body)["time"] >= events[hit][2]:
+                        delays[hit] = now - hit / rate
+                        del probes[hit]
             time.sleep(0.004)
     return np.array([delays[hit] for hit in sorted(delays)]) * 1000

@@ -127,7 +127,7 @@ class Reader:
             self._pagetrail(*words)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, settings, store, topic, brokers, pagetrail, start):
     write_files()
     load([columns(hits())], store, settings)

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 # In a backlog, the larger a batch is, the more of a user's visits share one commit.
 MESSAGES_A_BATCH = 250_000
-BACKLOG_MESSAGES = 10_000
+CAUGHT_UP_MESSAGES = 10_000
 _BYTES_A_BATCH = 64 * 2**20
 _MESSAGES_A_PIECE = 1000
 _LETTERS_A_BATCH = 200  # Each holds its whole message.
@@ -47,7 +47,8 @@ class Batch(NamedTuple):
     dead_letters: list[DeadLetter]
     skipped: Counter[str]
     spans: list[Span]
-    in_backlog: bool
+    behind: int
+    """Its own messages, and those known to wait after it."""
 
 
 class Start(NamedTuple):
@@ -181,7 +182,7 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
                 ends = {partition: await self._kafka.position(partition) for partition in self._next}
                 waiting = self._waiting(ends)
                 # The first piece was fetched as the last batch began. All that has come since takes another request.
-                wait_ms = _NEXT_FETCH_MS if waiting > BACKLOG_MESSAGES else 0 if piece else _REQUEST_MS
+                wait_ms = _NEXT_FETCH_MS if waiting > CAUGHT_UP_MESSAGES else 0 if piece else _REQUEST_MS
                 more = len(records) == _MESSAGES_A_PIECE or (records and wait_ms)
                 if self.needs_seek or not more or len(letters) >= _LETTERS_A_BATCH or size >= _BYTES_A_BATCH:
                     break
@@ -196,7 +197,7 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         self._latest |= {each: Position(ends[each], last) for each, last in last_records.items()}
         self._checked = self._latest | self._checked
         hits = gathering.hits()
-        return Batch(hits, letters, skipped, spans, in_backlog=len(hits) + skipped.total() + waiting > BACKLOG_MESSAGES)
+        return Batch(hits, letters, skipped, spans, behind=len(hits) + skipped.total() + waiting)
 
     def _waiting(self, positions: dict[TopicPartition, int]) -> int:
         """The messages that could be read beyond these positions, as far as the last fetches tell."""

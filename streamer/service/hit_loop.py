@@ -17,12 +17,14 @@ from streamer.intake.site_cleaner import site_cleaner
 from streamer.monitoring.own import COMMITS, HITS
 from streamer.service.catalogue import CatalogueKeeper
 from streamer.service.chores import SECONDS_BEFORE_RETRY, Chores, rest
-from streamer.service.consumer import Batch, HitConsumer
+from streamer.service.consumer import CAUGHT_UP_MESSAGES, Batch, HitConsumer
 from streamer.service.dead_letters import DeadLetters
 from streamer.service.upkeep import Events
 
 log = logging.getLogger(__name__)
 
+# Lists that are put off wait for spare time, so a moment's delay under load must not count as a backlog.
+_FALLEN_BEHIND_MESSAGES = 100_000
 _SHORTEST_CYCLE_SECONDS = 0.015
 _SECONDS_BETWEEN_WARNINGS = 10
 _BUSY_WAIT_MS, _IDLE_WAIT_MS = 30, 300
@@ -96,10 +98,11 @@ class HitLoop:
                     if goal and await self._has_reached(goal):
                         return True
                 if batch:
+                    self._note_backlog(batch.behind)
                     committing = asyncio.create_task(self._commit(batch))
                     wait_ms = _BUSY_WAIT_MS if batch.spans else _IDLE_WAIT_MS
                     # Fetching meanwhile gets through a backlog sooner, but would have a new hit wait for two commits.
-                    if not batch.in_backlog:
+                    if batch.behind <= CAUGHT_UP_MESSAGES:
                         await committing
                     # This lets the commit start, and a short pause lets more hits share the next one's fixed costs.
                     await asyncio.sleep(began + _SHORTEST_CYCLE_SECONDS - time.monotonic())
@@ -108,11 +111,14 @@ class HitLoop:
                 await committing
         return False
 
-    async def _commit(self, batch: Batch) -> None:
+    def _note_backlog(self, behind: int) -> None:
         was_in_backlog = self._chores.in_backlog
-        self._chores.in_backlog = self._until_idle or batch.in_backlog
+        most = CAUGHT_UP_MESSAGES if was_in_backlog else _FALLEN_BEHIND_MESSAGES
+        self._chores.in_backlog = self._until_idle or behind > most
         if was_in_backlog and not self._chores.in_backlog:
             self._chores.tend_now.set()
+
+    async def _commit(self, batch: Batch) -> None:
         if len(batch.hits):
             with COMMITS.time():
                 await asyncio.to_thread(self._chores.pipeline.add, batch.hits, write_lists=not self._chores.in_backlog)

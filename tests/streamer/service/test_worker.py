@@ -80,6 +80,17 @@ def test_two_workers_of_which_one_is_killed_midway(start, topic, store, settings
     assert all(json.loads(read_list(store, user))["time"] == ms / 1000 for user, ms in last.items())
 
 
+def test_a_burst_does_not_put_lists_off(start, topic, store):
+    hits = [Hit(f"u{user}", f"/{user % 50}", START_MS) for user in range(30_000)]
+    start("worker", *NO_JOBS)
+    topic.produce([message(hits[0])], partition=0)
+    wait_for(lambda: read_list(store, "u0"))
+    # A transaction's messages can all be read at the same moment.
+    topic.produce(map(message, hits), partition=0, transactional_id=topic.name)
+    wait_for(lambda: consumed(store) > len(hits))
+    assert store.backlog().dirty_users == 0
+
+
 def test_a_running_worker_reads_everything_again_after_redis_is_wiped(start, topic, store, settings):
     hits = awkward_hits(Random(1))
     topic.produce(map(message, hits))
