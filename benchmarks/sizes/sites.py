@@ -35,10 +35,11 @@ def pages_seen_once():
 
 
 def long_sessions():
-    """Each user has one session of 5,000 hits."""
+    """Each user has three sessions of about 3,000 hits."""
     hits = news(USUAL_HITS)
-    step, user = np.divmod(np.arange(len(hits)), len(hits) // 5000)
-    return replace(hits, user=user, time=hits.time[0] + step * 30_000 + user).take(np.arange(len(hits)))
+    step, user = np.divmod(np.arange(len(hits)), len(hits) // 9000 + 1)
+    time = hits.time[0] + step * 30_000 + step // 3000 * 3_600_000 + user
+    return replace(hits, user=user, time=time).take(np.arange(len(hits)))
 
 
 SITES = {

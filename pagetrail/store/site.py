@@ -52,5 +52,10 @@ def open_for_writing(store: Store, settings: Settings) -> Settings:
 def mark_every_list(store: Store) -> None:
     for shard in store.shards:
         store.mark_pages(list(shard.page_hits()))
+    mark_every_user(store)
+
+
+def mark_every_user(store: Store) -> None:
+    for shard in store.shards:
         for users in shard.scan_users():
             shard.mark_users("stale", users)

@@ -87,7 +87,7 @@ def _settle(store: RedisStore, pipeline: Pipeline, shown_before: set[str]) -> No
     with leased(store, WITHDRAWING):
         pipeline.live.refresh()
         if not shown_before.issuperset(pipeline.live.view.ranker.public.texts):
-            reopen(store.overfilling(), now_ms())
+            reopen(store.overfilling(), pipeline.live, now_ms())
         for _ in pipeline.follow_catalogue(now_ms(), paced=False):
             pass
     # Not until no mark is left: new hits keep making some, and those stay while Redis is full.

@@ -132,7 +132,7 @@ class Pipeline:
             yield from withdraw(store, self.live, now_ms)
         if is_reopening_due(state, now_ms):
             yield
-            reopen(store, now_ms)
+            reopen(store, self.live, now_ms)
 
     def finish(self) -> None:
         """Write every list that waits, and leave the counts as small as is cheap."""

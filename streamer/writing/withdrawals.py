@@ -14,7 +14,7 @@ from pagetrail.store.base import SiteState, Store, by_shard
 from pagetrail.store.lists import pages_in
 from pagetrail.store.live import LiveRanker
 from pagetrail.store.records import id_fields
-from pagetrail.store.site import mark_every_list
+from pagetrail.store.site import mark_every_user
 
 # From one pass to the next, in milliseconds for each user, so that a busy catalogue takes a bounded share of the time.
 _AFTER_HIDING, _AFTER_EXPIRY, _AFTER_OPENING = 0.02, 0.2, 10
@@ -48,8 +48,10 @@ def withdraw(store: Store, live: LiveRanker, now_ms: int) -> Iterator[None]:
     store.catalogue.end_withdrawal(state.withdraw, fence_ms)
 
 
-def reopen(store: Store, now_ms: int) -> None:
-    """A page that may be shown now can belong in any list."""
+def reopen(store: Store, live: LiveRanker, now_ms: int) -> None:
+    """A page that may be shown now can belong in any list. Those that may not, which can be most, have no list."""
     token = store.state().catalogue.reopen
-    mark_every_list(store)
+    live.refresh()
+    store.mark_pages(id_fields(live.view.ranker.public.ids))
+    mark_every_user(store)
     store.catalogue.end_reopening(token, now_ms)
