@@ -40,7 +40,7 @@ class Processes:
             self._excuse(process)
 
     def scale_to(self, workers):
-        """Returns once the new workers read, or the oldest have stopped."""
+        """Returns once the new workers read or wait for room, and the oldest have stopped."""
         while len(self.workers) < workers:
             for process in [self._start("worker") for _ in range(workers - len(self.workers))]:
                 insist(lambda process=process: _has_started_or_ended(process), f"{process.log.stem} to start")
@@ -100,7 +100,8 @@ class Processes:
 
 
 def _has_started_or_ended(worker):
-    return worker.poll() is not None or "INFO Reading " in worker.log.read_text()
+    said = worker.log.read_text()
+    return worker.poll() is not None or "INFO Reading " in said or " is full. " in said
 
 
 def _last_line(process):

@@ -1,5 +1,7 @@
 """Each route of a server with Kafka, one request at a time, each over a new connection."""
 
+import sys
+from contextlib import redirect_stdout
 from functools import partial
 from urllib.parse import urlencode
 
@@ -24,7 +26,7 @@ def time_routes(site, settings):
         "DELETE /v1/users/{user}": lambda user, _: (f"/v1/users/visitor-{user}", None),
     }
     options = settings.model_dump(exclude_unset=True) | {"trusted_networks": "127.0.0.1"}
-    with serving(AS_A_NEW_PROGRAM, **options, **TOKENS) as server:
+    with redirect_stdout(sys.stderr), serving(AS_A_NEW_PROGRAM, **options, **TOKENS) as server:
 
         def call(method, request, *case):
             reply = server.call(method, *request(*case), ADMIN)

@@ -105,6 +105,11 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             except (IllegalStateError, NoOffsetForPartitionError, OffsetOutOfRangeError):
                 self.needs_seek = True
 
+    @property
+    def positions(self) -> dict[TopicPartition, int]:
+        """In its own partitions. Zero where it has yet to seek."""
+        return {each: self._next.get(each, 0) for each in self._kafka.assignment()}
+
     async def check(self) -> None:
         """A topic that is made anew under a worker can grow past its offsets before the next fetch."""
         async with self._checking:
@@ -178,8 +183,7 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
                     else:
                         skipped[reason.kind] += 1
                 last_records |= {partition: fingerprint(some[-1]) for partition, some in fetched.items() if some}
-                # Offsets have gaps, so the position is the only sure end of a batch.
-                ends = {partition: await self._kafka.position(partition) for partition in self._next}
+                ends = await self._ends()
                 waiting = self._waiting(ends)
                 # The first piece was fetched as the last batch began. All that has come since takes another request.
                 wait_ms = _NEXT_FETCH_MS if waiting > CAUGHT_UP_MESSAGES else 0 if piece else _REQUEST_MS
@@ -198,6 +202,17 @@ class HitConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         self._checked = self._latest | self._checked
         hits = gathering.hits()
         return Batch(hits, letters, skipped, spans, behind=len(hits) + skipped.total() + waiting)
+
+    async def _ends(self) -> dict[TopicPartition, int]:
+        """Offsets have gaps, so the position is the only sure end of a batch.
+
+        Only a partition that was just assigned anew has none. Unless the group has an offset, it would never get one.
+        """
+        try:
+            async with asyncio.timeout(0):
+                return {each: await self._kafka.position(each) for each in self._next}
+        except TimeoutError:
+            raise IllegalStateError from None
 
     def _waiting(self, positions: dict[TopicPartition, int]) -> int:
         """The messages that could be read beyond these positions, as far as the last fetches tell."""

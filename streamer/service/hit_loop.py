@@ -5,6 +5,7 @@ import logging
 import time
 from collections import Counter
 
+from pagetrail.client.control import control_topic
 from pagetrail.errors import PagetrailError, Unavailable
 from pagetrail.readers.gathering import Gathering
 from pagetrail.readers.reasons import advice_on
@@ -51,19 +52,19 @@ class HitLoop:
         self._held: dict[str, Span] = {}
         self._read_up_to: dict[str, int] = {}
         self.hits, self._no_hit_yet = 0, ""
+        self._steps, self._is_catching_up = 0, False
 
     async def run(self) -> bool:
         """Until it is stopped or, with `until_idle`, has read what the topic had at the start. True in that case."""
         goal, failed = await self.consumer.end_offsets() if self._until_idle else None, False
         said, said_at, is_first = "", 0.0, True
         while not self._chores.stopped.is_set():
+            self._steps += 1
             try:
                 if failed:
                     await asyncio.to_thread(self._chores.recover)
                 self._held, failed = {}, False
-                # Before any hit, so that a forgotten user's are refused rather than taken in and removed again.
-                await self._events.catch_up()
-                await self._catalogue.catch_up()
+                await self._catch_up()
                 if first := await self.consumer.first_offsets(await asyncio.to_thread(self._store.positions)):
                     await asyncio.to_thread(self._store.advance_offsets, first)
                 start = await self.consumer.seek(await asyncio.to_thread(self._store.positions))
@@ -82,6 +83,20 @@ class HitLoop:
                 await rest(SECONDS_BEFORE_RETRY, self._chores.stopped)
         return False
 
+    async def _catch_up(self) -> None:
+        """Before any hit, so that a forgotten user's are refused rather than taken in and removed again."""
+        self._is_catching_up = True
+        await self._events.catch_up()
+        await self._catalogue.catch_up()
+        self._is_catching_up = False
+
+    def progress(self) -> object:
+        """It changes with each batch and each try to get going, and as the topics that go first are read."""
+        if not self._is_catching_up:
+            return self._steps
+        control = self._store.offsets().get(f"{control_topic(self._settings.site)}:0")
+        return self._steps, control, self._store.catalogue.positions()
+
     async def _consume_assignment(self, goal: dict[str, int] | None) -> bool:
         """Fetch and commit, until the partitions change. True once at the goal's offsets."""
         cleaner = await asyncio.to_thread(site_cleaner, self._store, self._chores.pipeline.settings)
@@ -98,6 +113,7 @@ class HitLoop:
                     if goal and await self._has_reached(goal):
                         return True
                 if batch:
+                    self._steps += bool(batch.spans)
                     self._note_backlog(batch.behind)
                     committing = asyncio.create_task(self._commit(batch))
                     wait_ms = _BUSY_WAIT_MS if batch.spans else _IDLE_WAIT_MS

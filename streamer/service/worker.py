@@ -16,6 +16,7 @@ from streamer.service.catalogue import CatalogueKeeper
 from streamer.service.chores import Chores
 from streamer.service.consumer import warm_up_readers
 from streamer.service.hit_loop import HitLoop
+from streamer.service.stalls import SECONDS_BETWEEN_LOOKS, StallWatch
 from streamer.service.upkeep import Events
 from streamer.writing.pipeline import warm_up
 
@@ -52,7 +53,7 @@ class Worker(Service):
         await warming
         await self._consumer.start()  # Last, since its partitions wait from now on.
         report_kafka_trouble(log, self._settings.kafka_brokers)
-        loops = self._consume, self._watch_kafka, self._read_catalogue, *self._chores.loops
+        loops = self._consume, self._watch_kafka, self._watch_for_stall, self._read_catalogue, *self._chores.loops
         self._loops = [asyncio.create_task(loop()) for loop in loops]
         for loop in self._loops:
             loop.add_done_callback(self._ended)
@@ -127,6 +128,13 @@ class Worker(Service):
                 checked_at = time.monotonic()
                 with suppress(Unavailable):
                     await self._consumer.check()
+
+    async def _watch_for_stall(self) -> None:
+        watch = StallWatch(self._consumer, self._settings, self._hit_loop.progress)
+        while not self.should_stop:
+            with suppress(Unavailable):
+                await watch.look()
+            await self.sleep(SECONDS_BETWEEN_LOOKS)
 
     async def _read_catalogue(self) -> None:
         while not self.should_stop:
