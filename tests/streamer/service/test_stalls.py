@@ -48,10 +48,10 @@ def test_only_unread_messages_without_progress_are_a_stall(topic):
 
 def test_a_fetch_ends_when_its_partitions_are_assigned_anew_and_the_group_has_no_offsets(topic):
     async def check(settings):
-        async with consuming(settings) as consumer, asyncio.timeout(30):
+        async with consuming(settings) as consumer, asyncio.timeout(20):
             consumer._kafka._coordinator.request_rejoin()
-            while await consumer.fetch(Gathering(Cleaner(settings)), 300):
-                pass
+            while await consumer.fetch(Gathering(Cleaner(settings)), 0):
+                await asyncio.sleep(0.01)
             assert consumer.needs_seek
 
     asyncio.run(check(load_settings({})))
