@@ -47,7 +47,8 @@ def drain_with_peer(program, time_limit, hits, settings):
     script = Path(__file__).resolve().parent / "peers" / f"{program}.py"
     arguments = [settings.kafka_brokers, settings.topic, settings.redis_url, str(len(hits)), str(time_limit)]
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, script, *arguments], cwd=folder, stdout=subprocess.DEVNULL, check=True)
+        command = [sys.executable, script, *arguments]
+        subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True, timeout=time_limit + 60)
         result = json.loads(Path(folder, "result.json").read_text())
     return Drained(result["hits"] / result["seconds"])
 

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 brokers, topic, redis_url, expected, time_limit = sys.argv[1:6]
+group = f"peer-{os.getpid()}"  # A new one, so that each round reads the topic from its start.
 _expected, _time_limit = int(expected), float(time_limit)
 _seen, _next_look, _began = 0, 1, 0.0
 

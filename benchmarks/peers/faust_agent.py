@@ -7,7 +7,7 @@ import clock
 import faust
 from redis.asyncio import Redis
 
-app = faust.App(f"faust-{clock.topic}", broker=f"kafka://{clock.brokers}", web_enabled=False)
+app = faust.App(clock.group, broker=f"kafka://{clock.brokers}", web_enabled=False)
 
 
 class Hit(faust.Record):

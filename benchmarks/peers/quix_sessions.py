@@ -16,8 +16,6 @@ def follow_session(hit, state):
 
 
 if __name__ == "__main__":
-    app = Application(
-        clock.brokers, consumer_group=f"quix-{clock.topic}", auto_offset_reset="earliest", loglevel="ERROR"
-    )
+    app = Application(clock.brokers, consumer_group=clock.group, auto_offset_reset="earliest", loglevel="ERROR")
     app.dataframe(app.topic(clock.topic, value_deserializer="json")).update(follow_session, stateful=True)
     app.run()
